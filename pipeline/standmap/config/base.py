@@ -1,0 +1,71 @@
+"""What every section of the config shares. Nothing in this package imports a numeric library."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from standmap.errors import suggest
+
+Item = TypeVar("Item")
+
+
+class Section(BaseModel):
+    """A mapping of settings. The string under each field is its line in the config reference."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            unknown = [str(key) for key in given if key not in known]
+            if unknown:
+                raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown))
+        return given
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def _beside_config(location: str, info: ValidationInfo) -> str:
+    if is_url(location):
+        return location
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return str(folder / Path(location).expanduser())
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+# A file, folder, glob or URL, made absolute against the config's folder.
+Location = Annotated[str, BeforeValidator(_as_text), AfterValidator(_beside_config)]
+
+# A list, which may be written as its only item.
+OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
+
+# Targets and covariates become file and column names.
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=80)]

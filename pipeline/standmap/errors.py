@@ -1,0 +1,45 @@
+"""Errors that users can act on. Each message gives the file, row or key, the cause and the way out."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class StandmapError(Exception):
+    """The root of every expected failure. The command line prints it without a traceback."""
+
+    exit_code = 1
+
+
+class ConfigError(StandmapError):
+    """A setting or option is wrong."""
+
+    exit_code = 2
+
+
+class InputError(StandmapError):
+    """An input file is missing, unreadable, ambiguous or implausible."""
+
+    exit_code = 3
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, then the choices.
+
+    >>> suggest("ndwi", ["ndvi", "evi"])
+    "Did you mean 'ndvi'? Choose from: ndvi, evi."
+    """
+    known = {str(choice).casefold(): str(choice) for choice in choices}
+    nearest = get_close_matches(word.casefold(), known, n=1, cutoff=0.5)
+    hint = f"Did you mean {known[nearest[0]]!r}? " if nearest else ""
+    return f"{hint}Choose from: {listing(known.values(), most=40)}."
+
+
+def listing(names: Iterable[object], *, most: int = 5) -> str:
+    """A few of many names, for a message.
+
+    >>> listing(range(7), most=3)
+    '0, 1, 2 and 4 more'
+    """
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

@@ -1,0 +1,1 @@
+"""Field data: sheets to trees, trees to plots, plots to training cells."""

@@ -1,0 +1,1 @@
+"""One module per job, each putting the stages in order."""
