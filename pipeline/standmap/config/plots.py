@@ -1,0 +1,38 @@
+"""The `plots` section."""
+
+from typing import Literal, Self
+
+from pydantic import PositiveFloat, model_validator
+
+from standmap.config.tables import Columns, ConditionText, TableFile
+
+
+class PlotsSection(TableFile):
+    """The field plots, one a row."""
+
+    id: Columns | None = None
+    """The column that names a plot, or several, such as [stand, plot]. Default: the row number."""
+    x: str | None = None
+    """The column of eastings or longitudes. A vector file needs none."""
+    y: str | None = None
+    """The column of northings or latitudes."""
+    crs: str | None = None
+    """The coordinate system of the plots, such as EPSG:32723. Default: a vector file's own."""
+    ballpark: bool = False
+    """Allow a datum transformation of unknown accuracy, which may misplace plots by 100 m or more."""
+    group: str | None = None
+    """A column whose plots stay together in validation, such as a cluster."""
+    radius: PositiveFloat | None = None
+    """In metres. Train on each plot's own footprint instead of on its cell."""
+    design: Literal["probability"] | None = None
+    """Say `probability` if the plots are a probability sample of the area."""
+    stratum: str | None = None
+    """The column of each plot's stratum."""
+    keep: ConditionText | None = None
+    """Use only the rows that pass this test, such as `year == 2024`."""
+
+    @model_validator(mode="after")
+    def _both_coordinates(self) -> Self:
+        if (self.x is None) != (self.y is None):
+            raise ValueError("give both x and y, or neither")
+        return self

@@ -1,0 +1,45 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from standmap.tables.numbers import is_number
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def _inert(cell: Any) -> Any:
+    if isinstance(cell, str) and _FORMULA.match(cell) and cell != "-" and not is_number(cell):
+        return f"'{cell}"
+    return cell
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write UTF-8 CSV without the index. Floats read back exactly, and the file appears only when whole.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    >>> file = getfixture("tmp_path") / "out.csv"
+    >>> write_csv(pd.DataFrame({"plot": ["=1+1"], "change": [-0.1]}), file)
+    >>> file.read_text()
+    "plot,change\\n'=1+1,-0.1\\n"
+    """
+    safe = frame.copy(deep=False)
+    for index, dtype in enumerate(frame.dtypes):
+        column = frame.iloc[:, index]
+        if dtype.kind == "O":
+            safe.isetitem(index, column.astype(object).map(_inert))
+        elif dtype.kind == "f":
+            safe.isetitem(index, column.astype(float))  # The short spelling of a float32 is another number.
+    safe.columns = [_inert(name) for name in frame.columns]
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        # Only this line ending makes the writer quote both kinds of line break.
+        safe.to_csv(partial, index=False, encoding="utf-8", lineterminator="\r\n")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
