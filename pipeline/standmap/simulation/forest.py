@@ -9,7 +9,7 @@ from standmap.simulation.climate import rainfall
 from standmap.simulation.noise import Noise
 from standmap.simulation.terrain import Ground
 
-_PARCEL_SIZE = 620.0
+_PARCEL_SIZE = 760.0
 
 
 class LandCover(IntEnum):
@@ -49,17 +49,17 @@ def grow(noise: Noise, x: np.ndarray, y: np.ndarray, ground: Ground) -> Truth:
 
     # No sensor sees the soil or the wood's density, so a model's errors are alike in nearby places.
     site = (
-        0.08 * noise.smooth("soil", x, y, scale=3500, octaves=2)
+        0.09 * noise.smooth("soil", x, y, scale=2200, octaves=2)
         + 0.20 * (np.exp(-np.maximum(ground.to_stream, 0) / 150) - 0.4)
         - 0.12 * np.tanh((ground.elevation - 850) / 200)
         + (rainfall(noise, x, y, ground.elevation) - 1500) / 2500
     )
     density = np.where(planted, np.float32(0.47), np.float32(0.6))
-    density *= np.exp(0.07 * noise.smooth("wood", x, y, scale=4500))
+    density *= np.exp(0.13 * noise.smooth("wood", x, y, scale=2000))
 
     # Chapman-Richards curves. Old native canopies are broken by gaps; planted ones are even.
     maturity = (1 - np.exp(-age * np.where(planted, np.float32(0.16), np.float32(0.035)))) ** 1.1
-    unevenness = np.where(planted, np.float32(0.03), 0.04 + 0.08 * maturity)
+    unevenness = np.where(planted, np.float32(0.03), 0.03 + 0.06 * maturity)
     patches = unevenness * noise.smooth("gaps", x, y, scale=130, octaves=2)
     height = np.where(planted, np.float32(31), np.float32(26)) * maturity * np.exp(site + 0.5 * patches)
     stocking = np.exp(0.08 * noise.spread("stocking", column, row) + patches)
@@ -81,7 +81,7 @@ def _land_use(
     planting = noise.smooth("estates", *centre, scale=5000) + 0.4 * noise.spread("estate", column, row)
     draw = noise.uniform("age", column, row)
     fringe = noise.smooth("fringe", x, y, scale=450, octaves=2)
-    bank = ground.to_stream < 30 + 22 * fringe
+    bank = ground.to_stream < np.minimum(15 + 35 * noise.smooth("banks", x, y, scale=2500), 60) + 12 * fringe
     native = (farming <= 0.95) & (planting <= 0.85)
 
     land_cover = np.select(
@@ -98,7 +98,7 @@ def _land_use(
     ).astype(np.uint8)
     age = np.select(
         [land_cover > LandCover.PLANTATION, land_cover == LandCover.PLANTATION, native],
-        [np.float32(0), np.ceil(14 * draw), np.ceil(6 + 110 * draw**1.6)],
-        np.float32(45),
+        [np.float32(0), np.ceil(14 * draw), np.ceil(8 + 100 * draw**1.4)],
+        np.float32(25),
     )
     return land_cover, age

@@ -69,8 +69,8 @@ def _reflectance(
     ground = _GRASS + (_SOIL - _GRASS) * np.clip(bare + 0.07 * variety, 0, 1)
 
     planted = truth.land_cover == LandCover.PLANTATION
-    shade = 1 - np.exp(-truth.carbon / 90)
-    shade += 0.025 * noise.smooth("moisture", x, y, scale=2500, octaves=2)
+    shade = 1 - np.exp(-truth.volume / 150)
+    shade += 0.07 * noise.smooth("moisture", x, y, scale=1800, octaves=2)
     # Big crowns and their shadows make tall native forest rough from pixel to pixel.
     roughness = truth.height * np.where(planted, np.float32(0.0006), np.float32(0.0028))
     crowns = _LEAVES * (1 + _PLANTED * planted) * (1 + _SHADE * shade)

@@ -94,7 +94,9 @@ class Landscape:
         """The eastings and northings of a window's pixels, or of them all: `at(*centres())` is a map."""
         window = window or Window(0, 0, self.pixels, self.pixels)
         row, column = np.indices((window.height, window.width)) + 0.5
-        return self.transform * (column + window.col_off, row + window.row_off)
+        return self.west + (column + window.col_off) * self.pixel, self.north - (
+            row + window.row_off
+        ) * self.pixel
 
     def blocks(self) -> list[Window]:
         """Windows that cover the landscape row by row, each small enough to evaluate at once."""

@@ -57,7 +57,6 @@ _OCTAVE_SD = 0.087
 
 @inlined
 def _hash(column: np.int32, row: np.int32, key: int) -> np.uint32:
-    # The casts keep the arithmetic in 32 bits, which vectorises.
     bits = np.uint32((column * 0x2C1B3C6D + row * 0x297A2D39) ^ key)
     bits = np.uint32((bits ^ (bits >> 16)) * 0x7FEB352D)
     bits = np.uint32(((bits ^ (bits >> 15)) + key) * 0x846CA68B)

@@ -129,7 +129,8 @@ def _points_in_pixels(landscape: Landscape, grid: _Grid, window: Window) -> tupl
     row, column = np.mgrid[window.toslices()]
     down, across = (np.indices((3, 3)).reshape(2, 9, 1, 1) + 0.5) / 3
     to_landscape = Transformer.from_crs(grid.crs, landscape.crs, always_xy=True)
-    return to_landscape.transform(*(grid.transform * (column + across, row + down)))
+    pixel, _, west, _, _, north = grid.transform[:6]
+    return to_landscape.transform(west + (column + across) * pixel, north - (row + down) * pixel)
 
 
 def _rows_of_blocks(grid: _Grid) -> Iterator[list[Window]]:

@@ -22,7 +22,8 @@ def measure_rows(
     pair_words, count_words = len(tables.pair_terms), len(tables.count_steps)
     # The bins of the last `window + 1` rows, in a ring. Rows above the image hold nodata.
     ring = window + 1
-    bins = np.zeros((4, ring, grey.shape[1]), np.uint16)
+    # Rows take an odd number of cache lines, or those of a column would evict each other.
+    bins = np.zeros((4, ring, 32 * ((grey.shape[1] + 31) // 32 | 1)), np.uint16)
     columns = np.zeros((4, pair_words, grey.shape[1]), np.uint64)
     running = np.zeros(grey.shape[1] + 1, np.uint64)
     sums = np.zeros((pair_words + count_words, width), np.uint64)
