@@ -17,11 +17,11 @@ import numpy as np
 import rasterio
 import xarray as xr
 from rasterio.windows import Window
-from timing import best_seconds, report
 
 from standmap.covariates.glcm import MEASURES, glcm
 from standmap.simulation import Landscape
 from standmap.simulation.imagery import OFFSET, SCALE, observe
+from timing import best_seconds, report
 
 LEVELS = 32
 SIDE = 1000

@@ -11,6 +11,7 @@ from standmap.covariates.glcm.tables import Tables
 # The orders of `tables.SUMS` and `tables.MEASURES`.
 PAIRS, LEVELS, SQUARES, CLOSENESS, GAP_SQUARES, GAPS, COUNT_LOGS, COUNT_SQUARES = range(8)
 MEAN, VARIANCE, HOMOGENEITY, CONTRAST, DISSIMILARITY, ENTROPY, SECOND_MOMENT, CORRELATION = range(8)
+_MAIN_SUM = (LEVELS, SQUARES, CLOSENESS, GAP_SQUARES, GAPS, COUNT_LOGS, COUNT_SQUARES, GAP_SQUARES)
 
 
 @kernel
@@ -23,13 +24,14 @@ def measure_rows(
     # The bins of the last `window + 1` rows, in a ring. Rows above the image hold nodata.
     ring = window + 1
     # Rows take an odd number of cache lines, or those of a column would evict each other.
-    bins = np.zeros((4, ring, 32 * ((grey.shape[1] + 31) // 32 | 1)), np.uint16)
+    bins = np.zeros((4, 2 * ring, 32 * ((grey.shape[1] + 31) // 32 | 1)), np.uint16)
     columns = np.zeros((4, pair_words, grey.shape[1]), np.uint64)
     running = np.zeros(grey.shape[1] + 1, np.uint64)
     sums = np.zeros((pair_words + count_words, width), np.uint64)
     histogram = tables.empty_bins.copy()
     totals = np.zeros((len(measures), width))
     directions = np.zeros(width)
+    scratch = np.zeros((3, width))
 
     for row in range(len(grey)):
         top = row - window + 1
@@ -42,26 +44,30 @@ def measure_rows(
             entering, leaving = bins[direction, row % ring], bins[direction, (row - height) % ring]
             upper, lower = (across, 0) if direction == 3 else (0, across)
             _bin_pairs(grey[row - down, upper:], grey[row, lower:], entering)
+            if count_words:
+                # A second turn of the ring makes any window's rows one slice.
+                _bin_pairs(grey[row - down, upper:], grey[row, lower:], bins[direction, ring + row % ring])
             for word in range(pair_words):
                 _move_down(entering, leaving, tables.pair_terms[word], columns[direction, word], running)
                 _subtract(running[span:], running, sums[word])
             if top < 0:
                 continue
+            start = (top + down) % ring
+            rows = bins[direction, start : start + height]
             for word in range(count_words):
                 _slide(
-                    bins[direction],
-                    top + down,
-                    height,
+                    rows,
                     span,
                     tables.count_steps[word],
                     tables.empty_bins,
                     histogram,
                     sums[pair_words + word],
                 )
-            _add_direction(sums, tables, measures, totals, directions)
+            _add_direction(sums, tables, measures, totals, directions, scratch)
         if top >= 0:
             for index in range(len(measures)):
-                _average(totals[index], directions, out[index, first_row + top])
+                base = 1.0 if measures[index] == CORRELATION else 0.0
+                _average(totals[index], directions, base, out[index, first_row + top])
             directions[:] = 0
 
 
@@ -93,42 +99,31 @@ def _subtract(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def _slide(
-    bins: np.ndarray,
-    top: int,
-    height: int,
-    span: int,
-    steps: np.ndarray,
-    empty: np.ndarray,
-    histogram: np.ndarray,
-    sums: np.ndarray,
+    rows: np.ndarray, span: int, steps: np.ndarray, empty: np.ndarray, histogram: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Slide a histogram along a row of windows, following a sum over its bins' counts."""
+    """Slide a histogram along these rows of bins, following a sum over its counts.
+
+    A count is held as a position in `steps`, so that each kind of bin finds its own table.
+    """
     one = np.uint32(1)
     for index in range(len(empty)):
         histogram[index] = empty[index]
-    # The window takes all of the ring but a row or two, as two runs of rows.
-    start = top % len(bins)
-    stop = start + height
-    runs = ((start, min(stop, len(bins))), (0, max(stop - len(bins), 0)))
     total = np.uint64(0)
-    for x in range(span):
-        for first, last in runs:
-            for y in range(np.uint64(first), np.uint64(last)):
-                new = bins[y, x]
-                total += steps[histogram[new]]
-                histogram[new] += one
+    for y in range(len(rows)):
+        for new in rows[y, :span]:
+            total += steps[histogram[new]]
+            histogram[new] += one
     sums[0] = total
     for x in range(len(sums) - 1):
         ahead = np.uint64(x + span)
-        for first, last in runs:
-            for y in range(np.uint64(first), np.uint64(last)):
-                old, new = bins[y, x], bins[y, ahead]
-                position = histogram[old] - one
-                histogram[old] = position
-                total -= steps[position]
-                position = histogram[new]
-                histogram[new] = position + one
-                total += steps[position]
+        for y in range(len(rows)):
+            old, new = rows[y, x], rows[y, ahead]
+            position = histogram[old] - one
+            histogram[old] = position
+            total -= steps[position]
+            position = histogram[new]
+            histogram[new] = position + one
+            total += steps[position]
         sums[x + 1] = total
 
 
@@ -139,62 +134,64 @@ def _field(sums: np.ndarray, tables: Tables, name: int) -> tuple:
 
 @kernel
 def _add_direction(
-    sums: np.ndarray, tables: Tables, measures: np.ndarray, totals: np.ndarray, directions: np.ndarray
+    sums: np.ndarray,
+    tables: Tables,
+    measures: np.ndarray,
+    totals: np.ndarray,
+    directions: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Add one direction's measures to the totals. A direction without pairs adds zero."""
+    """Add one direction's measures to the totals. A direction without pairs adds zero.
+
+    Each loop does one thing without branching, which lets it vectorise.
+    """
     width = len(directions)
-    # The count of pairs leads the first word, and never needs 32 bits.
-    pairs, pairs_mask = sums[0], tables.fields[PAIRS, 2] & np.uint64(0x7FFFFFFF)
+    pairs, spread, uniform = scratch[0], scratch[1], scratch[2]
+    # The count of pairs leads the first word. It and the sum of levels are known to fit in 31 bits.
+    small = np.uint64(0x7FFFFFFF)
+    counts, count_mask = sums[0], tables.fields[PAIRS, 2] & small
     for x in range(width):
-        directions[x] += 1.0 if pairs[x] & pairs_mask else 0.0
+        count = float(np.int32(counts[x] & count_mask))
+        directions[x] += min(count, 1.0)
+        pairs[x] = max(count, 1.0)
+
+    if tables.fields[SQUARES, 2]:
+        levels, levels_shift, levels_mask = _field(sums, tables, LEVELS)
+        words, shift, mask = _field(sums, tables, SQUARES)
+        for x in range(width):
+            # The variance times (2 pairs) squared, in integers so that no precision is lost.
+            level_sum = levels[x] >> levels_shift & levels_mask & small
+            product = (counts[x] & count_mask) * (words[x] >> shift & mask)
+            spread[x] = product + product - level_sum * level_sum
 
     for index in range(len(measures)):
         measure, total = measures[index], totals[index]
-        if measure in (VARIANCE, CORRELATION):
-            levels, levels_shift, levels_mask = _field(sums, tables, LEVELS)
-            squares, squares_shift, squares_mask = _field(sums, tables, SQUARES)
-            gaps, gaps_shift, gaps_mask = _field(sums, tables, GAP_SQUARES)
-            levels_mask &= np.uint64(0x7FFFFFFF)
+        words, shift, mask = _field(sums, tables, _MAIN_SUM[measure])
+        if measure == VARIANCE:
             for x in range(width):
-                cells = (pairs[x] & pairs_mask) << np.uint64(1)
-                level_sum = levels[x] >> levels_shift & levels_mask
-                # The variance times cells squared, in integers so that nothing cancels.
-                spread = float(cells * (squares[x] >> squares_shift & squares_mask) - level_sum * level_sum)
-                size = float(np.int32(cells))
-                if measure == VARIANCE:
-                    total[x] += spread / max(size * size, 1.0)
-                else:
-                    # In a symmetric matrix, correlation is 1 - contrast / (2 variance).
-                    gap_sum = float(gaps[x] >> gaps_shift & gaps_mask)
-                    total[x] += min(size, 1.0) - size * gap_sum / max(spread, 1.0)
+                total[x] += spread[x] / (4 * pairs[x] * pairs[x])
+        elif measure == CORRELATION:
+            # In a symmetric matrix it is 1 - contrast / (2 variance). The 1 is added after averaging.
+            for x in range(width):
+                total[x] -= 2 * pairs[x] * float(words[x] >> shift & mask) / max(spread[x], 1.0)
+        elif measure == SECOND_MOMENT:
+            for x in range(width):
+                total[x] += float(words[x] >> shift & mask) / (2 * pairs[x] * pairs[x])
         elif measure == ENTROPY:
-            words, shift, mask = _field(sums, tables, COUNT_LOGS)
-            uniform, unit = tables.uniform_logs, tables.log_unit
+            logs, unit = tables.uniform_logs, tables.log_unit
             for x in range(width):
-                count = pairs[x] & pairs_mask
-                logs = float(np.int64(words[x] >> shift & mask))
-                total[x] += (uniform[count] - logs) / (max(float(np.int32(count)), 1.0) * unit)
+                uniform[x] = logs[counts[x] & count_mask]
+            for x in range(width):
+                total[x] += (uniform[x] - float(words[x] >> shift & mask)) / (unit * pairs[x])
         else:
-            if measure == MEAN:
-                name, unit = LEVELS, 2.0
-            elif measure == HOMOGENEITY:
-                name, unit = CLOSENESS, tables.closeness_unit
-            elif measure == CONTRAST:
-                name, unit = GAP_SQUARES, 1.0
-            elif measure == DISSIMILARITY:
-                name, unit = GAPS, 1.0
-            else:
-                name, unit = COUNT_SQUARES, 2.0
-            words, shift, mask = _field(sums, tables, name)
+            unit = 2.0 if measure == MEAN else tables.closeness_unit if measure == HOMOGENEITY else 1.0
             for x in range(width):
-                size = max(float(np.int32(pairs[x] & pairs_mask)), 1.0)
-                divisor = size * size if measure == SECOND_MOMENT else size
-                total[x] += float(words[x] >> shift & mask) / (divisor * unit)
+                total[x] += float(words[x] >> shift & mask) / (unit * pairs[x])
 
 
 @kernel
-def _average(total: np.ndarray, directions: np.ndarray, out: np.ndarray) -> None:
+def _average(total: np.ndarray, directions: np.ndarray, base: float, out: np.ndarray) -> None:
     """Hand over the mean of the directions, NaN where there are none, and clear the total."""
     for x in range(len(out)):
-        out[x] = total[x] / directions[x]
+        out[x] = base + total[x] / directions[x]
         total[x] = 0.0
