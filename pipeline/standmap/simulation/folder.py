@@ -44,7 +44,7 @@ def write_landscape(
         raise ConfigError(f"dates must be from 1 to {_MAX_DATES}, not {dates}.")
     folder, landscape = Path(folder), Landscape(seed, size_km)
     table = survey(landscape, plots=plots)
-    note = _template("README.md").format(size_km=size_km, plots=plots, seed=seed, dates=dates)
+    note = _template("README.txt").format(size_km=size_km, plots=plots, seed=seed, dates=dates)
     readme = folder / "README.md"
     ours = readme.is_file() and readme.read_bytes() == note.encode()
     try:
