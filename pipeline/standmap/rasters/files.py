@@ -1,0 +1,134 @@
+"""Opening raster files, and what their headers say."""
+
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from standmap.errors import InputError
+from standmap.grid import Grid
+from standmap.locations import find_files
+from standmap.projection import parse_crs
+
+RASTER_SUFFIXES = {
+    ".tif",
+    ".tiff",
+    ".vrt",
+    ".jp2",
+    ".img",
+    ".asc",
+    ".bil",
+    ".nc",
+    ".sdat",
+    ".hgt",
+    ".rst",
+    ".dat",
+}
+MOST_OPEN_FILES = 64
+# GDAL would take 5% of the host's memory, whatever a container allows.
+BLOCK_CACHE_BYTES = 128 * 2**20
+
+_thread = threading.local()
+
+
+@contextmanager
+def reading() -> Iterator[dict[str, Any]]:
+    """Keep this thread's files open, so that GDAL decodes a block once for all its bands and windows."""
+    if hasattr(_thread, "datasets"):
+        yield _thread.datasets
+        return
+    _thread.datasets = {}
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES):
+            yield _thread.datasets
+    finally:
+        for dataset in vars(_thread).pop("datasets").values():
+            dataset.close()
+
+
+@contextmanager
+def opened(path: str) -> Iterator[Any]:
+    """A rasterio dataset of this thread's own. Any failure to read it names the file."""
+    try:
+        with reading() as datasets:
+            datasets[path] = datasets.pop(path, None) or rasterio.open(path, sharing=False)
+            if len(datasets) > MOST_OPEN_FILES:
+                datasets.pop(next(iter(datasets))).close()
+            yield datasets[path]
+    except RasterioError as error:
+        raise InputError(
+            f"{path} cannot be read as a raster: {error.__cause__ or error} "
+            "If it was cut short, copy or download it again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class RasterFile:
+    """A raster's header. Tuples have one item per band."""
+
+    path: str
+    grid: Grid
+    dtype: str
+    nodata: tuple[float | None, ...]
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    descriptions: tuple[str | None, ...]
+    units: tuple[str | None, ...]
+    has_mask: bool
+
+    @classmethod
+    def open(cls, path: str, *, crs: str | None = None) -> "RasterFile":
+        """Read the header. `crs` stands in for a missing or wrong one."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with opened(path) as dataset:
+                _check_placed(path, dataset, crs)
+                count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
+                wkt = parse_crs(crs).to_wkt() if crs else dataset.crs.to_wkt(version="WKT2_2019")
+                return cls(
+                    path,
+                    Grid(wkt, dataset.transform, dataset.height, dataset.width),
+                    dataset.dtypes[0],
+                    dataset.nodatavals[:count],
+                    dataset.scales[:count],
+                    dataset.offsets[:count],
+                    dataset.descriptions[:count],
+                    dataset.units[:count],
+                    MaskFlags.per_dataset in dataset.mask_flag_enums[0],
+                )
+
+    @property
+    def count(self) -> int:
+        return len(self.scales)
+
+    def read(self, number: int, window: Grid) -> tuple[np.ndarray, np.ndarray | None]:
+        """A band's stored numbers in a window inside the file, and where the file's own mask hides them."""
+        part = Window(window.column, window.row, window.width, window.height)
+        with opened(self.path) as dataset:
+            hidden = dataset.read_masks(number, window=part) == 0 if self.has_mask else None
+            return dataset.read(number, window=part), hidden
+
+
+def _check_placed(path: str, dataset: Any, crs: str | None) -> None:
+    if not dataset.count:
+        raise InputError(f"{path} holds several data sets. Save the one you need as a GeoTIFF.")
+    if dataset.transform.is_identity or not dataset.transform.determinant:
+        raise InputError(f"{path} has no position on the ground. Georeference or orthorectify it first.")
+    if not dataset.crs and not crs:
+        raise InputError(f"{path} names no coordinate system. Give it with `crs`, as in `crs: EPSG:32723`.")
+
+
+def open_rasters(locations: Iterable[str], *, key: str, crs: str | None = None) -> list[RasterFile]:
+    with reading():
+        return [
+            RasterFile.open(path, crs=crs)
+            for path in find_files(locations, suffixes=RASTER_SUFFIXES, key=key)
+        ]

@@ -1,0 +1,124 @@
+"""From a raster's pixels to cells or footprints, with the same result however the work is cut up.
+
+GDAL's warper approximates positions per window, ignores how much of a cell has data and knows no
+footprints; it is also several times slower than a separable sum.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from standmap.grid import Footprints, Grid, Support
+from standmap.projection import metres_per_unit, same_crs
+from standmap.rasters import reducers
+from standmap.rasters.coverage import Outlines, pixel_weights
+
+Method = Literal["average", "bilinear", "nearest", "majority"]
+
+# Pixels this many times wider than a cell are interpolated, as averaging them would draw their edges on the map.
+COARSE = 1.5
+# Between points this far apart a change of CRS is linear to about 2 cm.
+ANCHOR_METRES = 1000
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Call it with the float32 values of the pixels in `window`."""
+
+    window: Grid
+    shape: tuple[int, ...]
+    reduce: Callable[[np.ndarray, np.ndarray], None]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        out = np.full(self.shape, np.nan, np.float32)
+        if self.window.size:
+            self.reduce(np.ascontiguousarray(values, np.float32), out)
+        return out
+
+
+def usual_method(support: Support, pixels: Grid, *, categorical: bool) -> Method:
+    """Classes go by majority, coarse layers are interpolated and fine ones averaged."""
+    if categorical:
+        return "majority"
+    if isinstance(support, Footprints):
+        across = sqrt(shapely.area(support.polygons).min()) * metres_per_unit(support.crs)
+        side = max(support.grid.cell_metres, across)
+    else:
+        side = support.cell_metres
+    return "bilinear" if pixels.cell_metres > COARSE * side else "average"
+
+
+def resampler(support: Support, pixels: Grid, method: Method) -> Resampler:
+    """Plan the move once, for any number of layers on the lattice of `pixels`."""
+    if isinstance(support, Grid) and (same := support.on_lattice_of(pixels)):
+        return Resampler(same, support.shape, lambda values, out: np.copyto(out, values))
+    if method in ("bilinear", "nearest"):
+        return _point_resampler(support, pixels, smooth=method == "bilinear")
+    if isinstance(support, Footprints):
+        outlines = Outlines.of_shapes(support.polygons, support.crs, pixels)
+    elif (
+        method == "average" and support.is_upright and pixels.is_upright and same_crs(support.crs, pixels.crs)
+    ):
+        return _separable_resampler(support, pixels)
+    else:
+        outlines = Outlines.of_cells(*_lattice_positions(support, pixels, corners=True))
+    window = pixels.spanning(outlines.rows, outlines.columns)
+    weights = pixel_weights(*outlines, window.row, window.column, *window.shape)
+    reduce = reducers.weighted_mean if method == "average" else reducers.weighted_majority
+    return Resampler(window, support.shape, lambda values, out: reduce(values.ravel(), *weights, out.ravel()))
+
+
+def _point_resampler(support: Support, pixels: Grid, *, smooth: bool) -> Resampler:
+    if isinstance(support, Grid):
+        rows, columns = _lattice_positions(support, pixels, corners=False)
+    else:
+        rows, columns = pixels.positions(*support.centres(), support.crs)
+    window = pixels.spanning(rows, columns).padded(1)
+
+    def reduce(values: np.ndarray, out: np.ndarray) -> None:
+        reducers.at_points(
+            values, window.row, window.column, rows.ravel(), columns.ravel(), smooth, out.ravel()
+        )
+
+    return Resampler(window, support.shape, reduce)
+
+
+def _separable_resampler(cells: Grid, pixels: Grid) -> Resampler:
+    rows, _ = pixels.positions(*cells.coordinates(cells.row + np.arange(cells.height + 1), 0))
+    _, columns = pixels.positions(*cells.coordinates(0, cells.column + np.arange(cells.width + 1)))
+    window = pixels.spanning(rows, columns)
+    weights = (*_overlaps(rows, window.row), *_overlaps(columns, window.column))
+    return Resampler(window, cells.shape, lambda values, out: reducers.separable_mean(values, *weights, out))
+
+
+def _overlaps(edges: np.ndarray, origin: int) -> tuple[np.ndarray, np.ndarray]:
+    """Along one axis: each cell's first pixel, and the share of the cell on that pixel and the next ones."""
+    low, high = np.minimum(edges[:-1], edges[1:])[:, None], np.maximum(edges[:-1], edges[1:])[:, None]
+    starts = np.floor(low) + np.arange(int((np.ceil(high) - np.floor(low)).max()))
+    lengths = np.maximum(np.minimum(high, starts + 1) - np.maximum(low, starts), 0)
+    return starts[:, 0].astype(np.int64) - origin, lengths / (high - low)
+
+
+def _lattice_positions(cells: Grid, pixels: Grid, *, corners: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Where the cells' corners or centres lie among the pixels.
+
+    Only anchors are reprojected. They are fixed to the lattice, not the window, so tiles agree.
+    """
+    extra, shift = (1, 0.0) if corners else (0, 0.5)
+    spacing = 1 if same_crs(cells.crs, pixels.crs) else max(1, int(ANCHOR_METRES / cells.cell_metres))
+    rows, columns = cells.row + np.arange(cells.height + extra), cells.column + np.arange(cells.width + extra)
+    if spacing == 1:
+        return pixels.positions(
+            *cells.coordinates(rows[:, None] + shift, columns[None, :] + shift), cells.crs
+        )
+    down, across = (np.arange(at[0] // spacing, at[-1] // spacing + 2) * spacing for at in (rows, columns))
+    anchors = pixels.positions(*cells.coordinates(down[:, None] + shift, across[None, :] + shift), cells.crs)
+    above, below_share = (rows - down[0]) // spacing, (rows % spacing / spacing)[:, None]
+    before, after_share = (columns - across[0]) // spacing, columns % spacing / spacing
+    lines = [at[:, before] + np.diff(at, axis=1)[:, before] * after_share for at in anchors]
+    fine_rows, fine_columns = (at[above] + np.diff(at, axis=0)[above] * below_share for at in lines)
+    return fine_rows, fine_columns
