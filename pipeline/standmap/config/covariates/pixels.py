@@ -1,0 +1,65 @@
+"""Settings shared by the covariates that are read from rasters."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, field_validator
+
+from standmap.config.base import Location, OneOrMore, Section
+
+Measure = Literal[
+    "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "second_moment", "correlation"
+]
+
+
+def _ascending(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] >= limits[1]:
+        raise ValueError("give the lower limit first, then a higher one")
+    return limits
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+
+class TextureSection(Section):
+    of: OneOrMore[str] = Field(default=[])
+    """The bands or indices to measure. A one-band raster needs none."""
+    window: int = Field(default=3, ge=3, le=255)
+    """The side of the moving window in pixels; odd."""
+    levels: int = Field(default=32, ge=2, le=256)
+    """The number of grey levels."""
+    measures: OneOrMore[Measure] | None = None
+    """Default: all eight."""
+    range: Range | dict[str, Range] | None = None
+    """The values that the grey levels span, for all of `of` or for each. Default: a fixed range per band or index."""
+
+    @field_validator("window")
+    @classmethod
+    def _odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError(f"a window needs a centre pixel: use {window - 1} or {window + 1}")
+        return window
+
+
+class PixelsSection(Section):
+    path: OneOrMore[Location] = Field(min_length=1)
+    """Files, folders, globs or URLs."""
+    crs: str | None = None
+    """For files that name no CRS, or a wrong one."""
+    nodata: OneOrMore[float] = Field(default=[])
+    """Stored numbers that mean no data, besides the file's own tag."""
+    valid: Range | None = None
+    """The lowest and highest stored number that is a measurement; all else is no data."""
+    resampling: Literal["average", "bilinear", "nearest"] | None = None
+    """Default: fine pixels are averaged, coarse ones interpolated, and classes taken by majority."""
+    texture: OneOrMore[TextureSection] = Field(default=[])
+    """Grey-level co-occurrence measures, computed on the pixels and then averaged to the cell."""
+
+
+Scaling = float | list[float] | dict[str, float] | None
+
+
+class ScaledSection(PixelsSection):
+    scale: Scaling = None
+    """Value = stored number x scale + offset. One for all bands, a list, or by band name. Default: the file's."""
+    offset: Scaling = None
+    """Likewise."""

@@ -1,0 +1,1 @@
+"""`kind: imagery`: optical scenes, their composite, and spectral indices."""

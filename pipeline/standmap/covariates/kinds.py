@@ -1,0 +1,17 @@
+"""The source class of each `kind`. They are imported when used, as some need slow libraries."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from standmap.covariates.source import Context, Source
+
+KINDS = {
+    "raster": "standmap.covariates.raster:RasterSource",
+    "imagery": "standmap.covariates.imagery.source:ImagerySource",
+    "coordinates": "standmap.covariates.coordinates:CoordinatesSource",
+}
+
+
+def open_source(settings: Any, context: Context) -> Source:
+    source: Source = resolve_name(KINDS[settings.kind])(settings, context)
+    return source

@@ -1,0 +1,57 @@
+"""Features at the plots, reading only the blocks near them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from standmap.covariates.source import Source
+from standmap.covariates.stack import Stack
+from standmap.grid import Footprints, Grid
+from standmap.progress import progress
+from standmap.rasters.files import reading
+from standmap.threads import thread_map
+
+MOST_BLOCK_CELLS = 32
+# Neighbouring blocks go to one thread, which then opens each file once for all of them.
+BLOCKS_PER_TASK = 32
+
+
+def sample_stack(
+    stack: Stack, rows: np.ndarray, columns: np.ndarray, polygons: np.ndarray | None, *, workers: int
+) -> pd.DataFrame:
+    """Every feature at these cells of the grid's lattice or, if given, over the polygons centred in them."""
+    values = {name: np.full(len(rows), np.nan, np.float32) for name in stack.features}
+    tasks = []
+    for source in stack.sources.values():
+        side = int(np.clip(source.block_metres / stack.grid.cell_metres, 1, MOST_BLOCK_CELLS))
+        places = pd.DataFrame({"row": rows // side, "column": columns // side})
+        blocks = [members for _, members in sorted(places.groupby(["row", "column"]).indices.items())]
+        tasks += [
+            (source, blocks[at : at + BLOCKS_PER_TASK]) for at in range(0, len(blocks), BLOCKS_PER_TASK)
+        ]
+
+    def fill(task: tuple[Source, Sequence[np.ndarray]]) -> None:
+        source, blocks = task
+        names = [feature.name for feature in source.features]
+        with reading():
+            for members in blocks:
+                if polygons is None:
+                    found = _at_cells(source, names, stack.grid, rows[members], columns[members])
+                else:
+                    found = source.compute(Footprints(polygons[members], stack.grid), names)
+                for name in names:
+                    values[name][members] = found[name]
+        advance()
+
+    with progress("Reading covariates at the plots", len(tasks)) as advance:
+        thread_map(fill, tasks, workers)
+    return pd.DataFrame(values)
+
+
+def _at_cells(
+    source: Source, names: list[str], grid: Grid, rows: np.ndarray, columns: np.ndarray
+) -> dict[str, np.ndarray]:
+    window = grid.spanning(rows + 0.5, columns + 0.5)
+    found = source.compute(window, names)
+    return {name: found[name][rows - window.row, columns - window.column] for name in names}

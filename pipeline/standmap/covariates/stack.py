@@ -1,0 +1,133 @@
+"""The covariates of a config on one grid. Training rows, maps and exports all come from `Stack.compute`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from standmap.area import Area
+from standmap.config.schema import OWN_COLUMNS, Config
+from standmap.covariates.kinds import KINDS, open_source
+from standmap.covariates.layout import lay_out
+from standmap.covariates.source import Context, Feature, Source
+from standmap.errors import ConfigError, listing
+from standmap.grid import Grid, Support
+from standmap.projection import describe_move, refuse_ballpark, reproject, same_crs
+from standmap.rasters.files import reading
+
+
+@dataclass(eq=False)
+class Stack:
+    grid: Grid
+    area: Area
+    sources: dict[str, Source]
+
+    @classmethod
+    def open(
+        cls,
+        config: Config,
+        *,
+        learned: Mapping[str, dict[str, Any]] | None = None,
+        fallback: Grid | None = None,
+    ) -> "Stack":
+        """Read the headers of every covariate that can be mapped. `learned` comes from a saved model."""
+        sources = {
+            name: open_source(settings, Context(name, dict((learned or {}).get(name, {}))))
+            for name, settings in config.covariates.items()
+            if settings.kind in KINDS
+        }
+        if not sources:
+            raise ConfigError(
+                "`kind: columns` covariates exist only at the plots, so there is no grid of them."
+            )
+        refuse_clashes([feature.name for source in sources.values() for feature in source.features], config)
+        extents = {source.context.key: source.extents for source in sources.values() if source.extents}
+        stack = cls(*lay_out(config.grid, extents, fallback), sources)
+        for name, moves in stack.moves.items():
+            for move in () if config.grid.ballpark else moves:
+                refuse_ballpark(move, what=f"covariates.{name}", setting="grid.ballpark")
+        return stack
+
+    @cached_property
+    def features(self) -> dict[str, Feature]:
+        return {feature.name: feature for source in self.sources.values() for feature in source.features}
+
+    @property
+    def learned(self) -> dict[str, dict[str, Any]]:
+        return {name: source.context.learned for name, source in self.sources.items()}
+
+    @cached_property
+    def moves(self) -> dict[str, list[dict[str, Any]]]:
+        """The transformations that bring each source to the grid's CRS."""
+        moves = {}
+        for name, source in self.sources.items():
+            systems = sorted({extent.crs for extent in source.extents or ()})
+            moves[name] = [
+                describe_move(*reproject(*self.grid.middle, self.grid.crs, crs), crs, self.grid.crs)
+                for crs in systems
+                if not same_crs(crs, self.grid.crs)
+            ]
+        return moves
+
+    def by_source(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """The names that each source makes, leaving out sources that make none."""
+        wanted = set(names)
+        own = {
+            key: [feature.name for feature in source.features if feature.name in wanted]
+            for key, source in self.sources.items()
+        }
+        return {key: features for key, features in own.items() if features}
+
+    def compute(self, support: Support, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """Any features on any cells or footprints, as float32 with NaN for no data."""
+        values: dict[str, np.ndarray] = {}
+        with reading():
+            for key, own in self.by_source(names).items():
+                values |= self.sources[key].compute(support, own)
+        return {name: values[name] for name in names}
+
+    def covers(self, window: Grid, names: Sequence[str]) -> bool:
+        """A quick test that reads nothing: False means that no cell here has all these features."""
+        for key in self.by_source(names).keys() & self._extent_trees.keys():
+            boxes = (
+                (lattice.around(window.bounds, window.crs), tree) for lattice, tree in self._extent_trees[key]
+            )
+            if not any(len(tree.query(shapely.box(*box.padded(1).bounds))) for box, tree in boxes):
+                return False
+        return True
+
+    def reaches(self, source: str, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
+        """Which points lie within a source's extent."""
+        inside = np.full(len(x), source not in self._extent_trees)
+        for lattice, tree in self._extent_trees.get(source, ()):
+            points = shapely.points(*lattice.coordinates(*lattice.positions(x, y, crs)))
+            inside[tree.query(points)[0]] = True
+        return inside
+
+    @cached_property
+    def _extent_trees(self) -> dict[str, list[tuple[Grid, shapely.STRtree]]]:
+        trees = {}
+        for key, source in self.sources.items():
+            by_crs: dict[str, list[Grid]] = {}
+            for extent in source.extents or ():
+                by_crs.setdefault(extent.crs, []).append(extent)
+            if by_crs:
+                trees[key] = [
+                    (grids[0], shapely.STRtree([shapely.box(*grid.bounds) for grid in grids]))
+                    for grids in by_crs.values()
+                ]
+        return trees
+
+
+def refuse_clashes(features: Sequence[str], config: Config) -> None:
+    """Features become columns and files beside the targets, so no two may share a name."""
+    counts = Counter(name.casefold() for name in (*features, *config.targets, *OWN_COLUMNS))
+    if clashes := [name for name, count in counts.items() if count > 1]:
+        raise ConfigError(
+            f"The name {listing(clashes)} is used twice among features, targets and the output's own columns. "
+            "Rename a covariate or a target."
+        )
