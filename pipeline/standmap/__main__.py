@@ -1,0 +1,6 @@
+"""`python -m standmap`."""
+
+from standmap.cli import main
+
+if __name__ == "__main__":
+    main()

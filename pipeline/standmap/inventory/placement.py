@@ -1,0 +1,133 @@
+"""Putting plots on the grid, and explaining why they miss it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from standmap.config.plots import PlotsSection
+from standmap.covariates.stack import Stack
+from standmap.grid import Grid, reproject_shapes
+from standmap.inventory.plots import Plots
+from standmap.projection import (
+    LONGITUDE_LATITUDE,
+    crs_label,
+    describe_move,
+    measures_in_metres,
+    parse_crs,
+    refuse_ballpark,
+    reproject,
+)
+
+CIRCLE_POINTS = 128
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One item per plot read, in the grid's CRS."""
+
+    x: np.ndarray
+    y: np.ndarray
+    # None: the plots stand for their cells.
+    footprints: np.ndarray | None
+    # Why a plot with coordinates is off the covariates, or "".
+    misses: np.ndarray
+    move: dict[str, Any] | None
+
+
+def plots_extent(plots: Plots) -> Grid | None:
+    x, y = plots.frame["x"], plots.frame["y"]
+    if plots.crs is None or x.isna().all():
+        return None
+    return Grid.of_box((x.min(), y.min(), x.max(), y.max()), plots.crs.to_wkt())
+
+
+def place_plots(plots: Plots, settings: PlotsSection, stack: Stack) -> Placement:
+    assert plots.crs is not None
+    crs, grid = plots.crs.to_wkt(), stack.grid
+    given_x, given_y = plots.frame["x"].to_numpy(), plots.frame["y"].to_numpy()
+    x, y = reproject(given_x, given_y, crs, grid.crs)
+    off = _first_source_missed(stack, given_x, given_y, crs)
+    off[(off == "") & np.isnan(x)] = "the grid"
+    missed = (off != "") & (plots.frame["reason"] == "").to_numpy()
+    misses = np.full(len(x), "", object)
+    if missed.any():
+        hints = _hints(stack, given_x[missed], given_y[missed], crs)
+        misses[missed] = [f"outside {name}{hint}" for name, hint in zip(off[missed], hints, strict=True)]
+    move = None
+    if (hits := np.flatnonzero(off == "")).size and not plots.crs.equals(
+        parse_crs(grid.crs), ignore_axis_order=True
+    ):
+        move = describe_move(given_x[hits[0]], given_y[hits[0]], crs, grid.crs)
+        if not settings.ballpark:
+            refuse_ballpark(move, what=plots.table.source, setting="plots.ballpark")
+    footprints = None
+    if settings.radius or plots.shapes is not None:
+        footprints = np.full(len(x), None, object)
+        if settings.radius:
+            footprints[hits] = _circles(x[hits], y[hits], settings.radius, grid)
+        elif plots.shapes is not None:
+            footprints[hits] = reproject_shapes(plots.shapes[hits], crs, grid.crs)
+    return Placement(x, y, footprints, misses, move)
+
+
+def _circles(x: np.ndarray, y: np.ndarray, radius: float, grid: Grid) -> np.ndarray:
+    if measures_in_metres(grid.crs, *map(float, reproject(*grid.middle, grid.crs, LONGITUDE_LATITUDE))):
+        return shapely.buffer(shapely.points(x, y), radius, quad_segs=CIRCLE_POINTS // 4)
+    longitude, latitude = reproject(x, y, grid.crs, LONGITUDE_LATITUDE)
+    bearings = np.linspace(0, 360, CIRCLE_POINTS, endpoint=False)
+    rays = np.array(np.broadcast_arrays(longitude[:, None], latitude[:, None], bearings, radius))
+    geod = parse_crs(LONGITUDE_LATITUDE).get_geod()
+    assert geod is not None
+    return shapely.polygons(np.stack(reproject(*geod.fwd(*rays)[:2], LONGITUDE_LATITUDE, grid.crs), axis=-1))
+
+
+def _first_source_missed(stack: Stack, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
+    missed = np.full(len(x), "", object)
+    for name in stack.sources:
+        missed[(missed == "") & ~stack.reaches(name, x, y, crs)] = f"covariate {name}"
+    return missed
+
+
+def _hints(stack: Stack, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
+    """For each plot, the change that would put it on the covariates. It is only ever suggested."""
+    repairs = [
+        (words, _first_source_missed(stack, new_x, new_y, new_crs) == "")
+        for words, new_x, new_y, new_crs in _repairs(x, y, crs, stack.grid.crs)
+    ]
+    hints = np.full(len(x), "", object)
+    for words, hits in sorted(repairs, key=lambda repair: -repair[1].sum()):
+        hints[hits & (hints == "")] = f"; it would be inside {words}"
+    return hints
+
+
+def _repairs(
+    x: np.ndarray, y: np.ndarray, crs: str, grid_crs: str
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, str]]:
+    systems = [grid_crs, LONGITUDE_LATITUDE]
+    if zone := parse_crs(crs).utm_zone:
+        numbers = [(int(zone[:-1]) + step - 1) % 60 + 1 for step in (0, -1, 1, -2, 2)]
+        systems += [f"EPSG:{base + number}" for number in numbers for base in (32600, 32700)]
+    conversion = parse_crs(crs).coordinate_operation
+    eastings = [
+        part.value for part in (conversion.params if conversion else ()) if part.name == "False easting"
+    ]
+    prefix = float(eastings[0]) // 1e6 * 1e6 if eastings else 0
+    for swap, (east, north) in {"": (x, y), "x and y swapped": (y, x)}.items():
+        changes = {
+            "": (east, north, crs),
+            "the sign of x changed": (-east, north, crs),
+            "the sign of y changed": (east, -north, crs),
+            "the signs of x and y changed": (-east, -north, crs),
+            f"the easting's zone prefix {'added' if prefix else 'removed'}": (
+                prefix + east % 1e6,
+                north,
+                crs,
+            ),
+        }
+        changes |= {f"crs {crs_label(other)}": (east, north, other) for other in systems}
+        for change, moved in changes.items():
+            if words := " and ".join(filter(None, (swap, change))):
+                yield f"with {words}", *moved

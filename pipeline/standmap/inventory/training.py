@@ -1,0 +1,165 @@
+"""From plots to the training table. Every plot ends up in a row of it, or has a reason why not."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from standmap.config.schema import Config
+from standmap.covariates.columns import column_features
+from standmap.covariates.sampling import sample_stack
+from standmap.covariates.source import Feature
+from standmap.covariates.stack import Stack, refuse_clashes
+from standmap.errors import ConfigError, InputError, listing
+from standmap.inventory.placement import Placement, place_plots
+from standmap.inventory.plots import Plots
+from standmap.samples import Samples
+
+log = logging.getLogger(__name__)
+
+FEWEST_ROWS = 5
+
+
+@dataclass(eq=False)
+class Training:
+    # x, y, each target and every feature; one row per cell, footprint or, without a grid, plot.
+    table: pd.DataFrame
+    groups: np.ndarray
+    features: dict[str, Feature]
+    plots: Plots
+    placement: Placement | None
+    # For each plot read: its row of the table or -1, and why it has none.
+    plot_rows: np.ndarray
+    reasons: np.ndarray
+
+    def samples(self, target: str, *, allow_negative: bool = False) -> Samples:
+        """The rows that have a value of this target."""
+        rows = np.flatnonzero(self.table[target].notna())
+        if len(rows) < FEWEST_ROWS:
+            cells = " Plots in one cell make one row: a smaller `grid.cell` gives more." * bool(
+                self.placement
+            )
+            raise InputError(
+                f"{self.plots.table.source}: {target} has {len(rows)} training rows from {len(self.reasons)} plots, "
+                f"and needs {FEWEST_ROWS}. {self.exclusions() or cells.strip()}"
+            )
+        table = self.table.iloc[rows].reset_index(drop=True)
+        observed, places = table[target].to_numpy(), table[["x", "y"]].to_numpy()
+        values, unit, lowest = (
+            table[list(self.features)],
+            self.plots.units[target],
+            None if allow_negative else 0.0,
+        )
+        return Samples(target, unit, values, self.features, observed, self.groups[rows], places, rows, lowest)
+
+    def counts(self) -> dict[str, Any]:
+        used = int((self.plot_rows >= 0).sum())
+        reasons = dict(Counter(reason for reason in self.reasons if reason).most_common())
+        return {
+            "read": len(self.reasons),
+            "used": used,
+            "excluded": len(self.reasons) - used,
+            "reasons": reasons,
+        }
+
+    def exclusions(self) -> str:
+        reasons = [f"{count} x {reason}" for reason, count in self.counts()["reasons"].items()]
+        return f"Excluded: {listing(reasons)}." if reasons else ""
+
+
+def build_training(config: Config, plots: Plots, stack: Stack | None, *, workers: int) -> Training:
+    own_features, own_values = column_features(config, plots.table)
+    features = [*(stack.features.values() if stack else ()), *own_features]
+    refuse_clashes([feature.name for feature in features], config)
+    reasons = plots.frame["reason"].to_numpy(object, copy=True)
+    _exclude_holes(own_values, reasons)
+    placement = None
+    if stack:
+        if plots.crs is None or config.plots is None:
+            raise ConfigError(
+                "plots: give `x`, `y` and `crs`, so that the plots can be found on the covariates."
+            )
+        placement = place_plots(plots, config.plots, stack)
+        reasons = np.where(reasons == "", placement.misses, reasons)
+        places, values = _on_grid(stack, placement, reasons == "", workers)
+        _exclude_holes(values, reasons)
+        own_values = pd.concat([values, own_values], axis=1)
+    else:
+        places = plots.frame[["x", "y"]]
+
+    per_plot = pd.concat([places, plots.values, own_values], axis=1)[reasons == ""]
+    # An order that comes from the contents alone, so that the order of the file's rows changes nothing.
+    keys = per_plot.assign(y=-per_plot["y"])[["y", "x", *per_plot.columns[2:]]].to_numpy(float)
+    labels = plots.frame.loc[per_plot.index, "group"].fillna("").to_numpy(str)
+    per_plot = per_plot.iloc[np.lexsort((labels, *keys.T[::-1]))]
+    by_cell = placement is not None and placement.footprints is None
+    numbers = (
+        np.cumsum(~per_plot.duplicated(["x", "y"]).to_numpy()) - 1 if by_cell else np.arange(len(per_plot))
+    )
+    table = per_plot.groupby(numbers).first()
+    averaged = [*plots.values, *(feature.name for feature in own_features if not feature.categorical)]
+    table[averaged] = per_plot[averaged].groupby(numbers).mean()
+    plot_rows = np.full(len(reasons), -1)
+    plot_rows[per_plot.index] = numbers
+
+    groups = _groups(plots, placement, stack, plot_rows, len(table))
+    named = {feature.name: feature for feature in features}
+    training = Training(table.reset_index(drop=True), groups, named, plots, placement, plot_rows, reasons)
+    counts = training.counts()
+    level = logging.WARNING if counts["excluded"] else logging.INFO
+    message = (
+        f"{counts['used']} of {counts['read']} plots give {len(table)} training rows. {training.exclusions()}"
+    )
+    log.log(level, message.strip())
+    return training
+
+
+def _on_grid(
+    stack: Stack, placement: Placement, usable: np.ndarray, workers: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For each plot, the centre of its cell or footprint and the features there."""
+    index, everyone = np.flatnonzero(usable), pd.RangeIndex(len(usable))
+    x, y = placement.x[index], placement.y[index]
+    rows, columns = (np.floor(at).astype(np.int64) for at in stack.grid.positions(x, y))
+    polygons = None if placement.footprints is None else placement.footprints[index]
+    values = sample_stack(stack, rows, columns, polygons, workers=workers).set_axis(index)
+    if polygons is None:
+        x, y = stack.grid.coordinates(rows + 0.5, columns + 0.5)
+    return pd.DataFrame({"x": x, "y": y}, index).reindex(everyone), values.reindex(everyone)
+
+
+def _exclude_holes(values: pd.DataFrame, reasons: np.ndarray) -> None:
+    holes = ~np.isfinite(values.to_numpy())
+    for plot in np.flatnonzero(holes.any(axis=1) & (reasons == "")):
+        reasons[plot] = f"no data in {listing(values.columns[holes[plot]], most=2)}"
+
+
+def _groups(
+    plots: Plots, placement: Placement | None, stack: Stack | None, plot_rows: np.ndarray, count: int
+) -> np.ndarray:
+    """Rows are one group if their plots share a named group, a position, a cell or ground of their footprints."""
+    used = np.flatnonzero(plot_rows >= 0)
+    frame, rows = plots.frame.iloc[used], plot_rows[used]
+    shared = [frame[["group"]], frame[["x", "y"]]]
+    links = [np.empty((2, 0), int)]
+    if stack and placement and placement.footprints is not None:
+        cells = np.floor(stack.grid.positions(placement.x[used], placement.y[used]))
+        shared.append(pd.DataFrame(cells.T))
+        # Stands that merely share an edge would otherwise chain into one group.
+        cores = shapely.buffer(
+            placement.footprints[used], -0.1 * np.sqrt(shapely.area(placement.footprints[used]))
+        )
+        links.append(rows[shapely.STRtree(cores).query(cores, predicate="intersects")])
+    for keys in shared:
+        known = keys.notna().all(axis=1).to_numpy()
+        number = keys[known].groupby(list(keys.columns)).ngroup().to_numpy()
+        links.append(np.array([rows[known], pd.Series(rows[known]).groupby(number).transform("min")], int))
+    first, second = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])

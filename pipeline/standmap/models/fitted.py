@@ -1,0 +1,103 @@
+"""Selecting features and fitting a model for one target. Validation and the final fit share this one path."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from standmap.config.methods import MethodSection
+from standmap.errors import ConfigError, InputError
+from standmap.models.registry import make_model
+from standmap.samples import Samples
+from standmap.selection.registry import make_selector
+
+MOST_CLASSES = 500
+# With fewer, resampling whole groups would leave a tree too little to learn from.
+FEWEST_GROUPS = 10
+
+# A column of a model's input: a feature and None, or a class feature and the code that makes the column 1.
+Column = tuple[str, float | None]
+
+
+@dataclass(eq=False)
+class TargetModel:
+    unit: str
+    columns: list[Column]
+    estimator: Any
+    lowest: float | None = 0.0
+    # What the selector found on the way, as JSON values.
+    selection: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def features(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self.columns))
+
+    def predict(self, values: Mapping[str, Any]) -> np.ndarray:
+        """Predictions in the shape of the features, matched by name. A hole in one of them is a hole here."""
+        arrays = {name: np.asarray(values[name]) for name in self.features}
+        known = np.logical_and.reduce([np.isfinite(array) for array in arrays.values()])
+        predicted = np.full(known.shape, np.nan)
+        if known.any():
+            inputs = encode({name: array[known] for name, array in arrays.items()}, self.columns)
+            predicted[known] = self.estimator.predict(inputs)
+        return predicted if self.lowest is None else np.maximum(predicted, self.lowest)
+
+
+def encode(values: Mapping[str, Any], columns: list[Column]) -> np.ndarray:
+    """The model's input, one contiguous column per feature or class."""
+    matrix = np.empty((len(values[columns[0][0]]), len(columns)), np.float32, order="F")
+    for place, (name, code) in enumerate(columns):
+        matrix[:, place] = values[name] if code is None else values[name] == code
+    return matrix
+
+
+@dataclass(frozen=True)
+class Method:
+    selection: MethodSection
+    model: MethodSection
+    seed: int = 0
+
+    def fit(self, samples: Samples, *, n_jobs: int = 1) -> TargetModel:
+        columns, found = _candidates(samples), {}
+        if (selector := make_selector(self.selection)) is not None:
+            self._fit(selector, "selection", samples, columns, n_jobs)
+            columns = [column for column, kept in zip(columns, selector.get_support(), strict=True) if kept]
+            found = {"path": selector.path_}
+        estimator = make_model(self.model)
+        self._fit(estimator, "model", samples, columns, n_jobs)
+        return TargetModel(samples.unit, columns, estimator, samples.lowest, found)
+
+    def _fit(self, estimator: Any, key: str, samples: Samples, columns: list[Column], n_jobs: int) -> None:
+        _set_known(estimator, random_state=self.seed, n_jobs=n_jobs)
+        grouped = FEWEST_GROUPS <= len(np.unique(samples.groups)) < len(samples)
+        extra = {"groups": samples.groups} if grouped and has_fit_parameter(estimator, "groups") else {}
+        try:
+            estimator.fit(encode(samples.values, columns), samples.observed, **extra)
+        except ValueError as error:
+            raise ConfigError(
+                f"{key}: cannot be fitted to the {len(samples)} rows of {samples.name}: {error}"
+            ) from error
+        # Mapping gives each tile a thread of its own.
+        _set_known(estimator, n_jobs=1)
+
+
+def _set_known(estimator: Any, **parameters: Any) -> None:
+    estimator.set_params(
+        **{name: value for name, value in parameters.items() if name in estimator.get_params()}
+    )
+
+
+def _candidates(samples: Samples) -> list[Column]:
+    """Features in order of name, so that the order of a config's covariates changes nothing."""
+    columns: list[Column] = []
+    for name in sorted(samples.features):
+        codes = np.unique(samples.values[name]).tolist() if samples.features[name].categorical else [None]
+        if len(codes) > MOST_CLASSES:
+            raise InputError(
+                f"{name} has {len(codes)} classes at the plots; the limit is {MOST_CLASSES}. "
+                "If it is a measurement, do not mark it `categorical`."
+            )
+        columns += [(name, code) for code in codes]
+    return columns
