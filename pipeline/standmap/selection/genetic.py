@@ -111,9 +111,15 @@ def _evaluate(
     """Set each individual's fitness and return the best few, adding trees until their scores are exact."""
     subsets = [individual.subset for individual in population]
     distinct = dict(zip(subsets, population, strict=True))
+
+    def ranked() -> list[Subset]:
+        return sorted(distinct, key=lambda subset: (fitness(subset), len(subset)))
+
     scorer.screen(distinct)
+    # All estimates share their few bootstraps, and so may all err high. The best still get a closer look.
+    scorer.refine([subset for subset in ranked() if not scorer.is_exact(subset)][:elite])
     while True:
-        leaders = sorted(distinct, key=lambda subset: (fitness(subset), len(subset)))[:elite]
+        leaders = ranked()[:elite]
         if all(map(scorer.is_exact, leaders)):
             break
         scorer.refine(leaders)

@@ -18,9 +18,10 @@ class RecursiveRemoval(ForestSelector):
     `path_` lists each step's `n_features` and `mse`, and `ranking_` is 1 for the last feature left, 2 for the
     one removed before it, and so on. The lowest MSE of the path is flattered by the search: validate outside it.
 
-    >>> X = np.random.default_rng(0).random((150, 6))
-    >>> RecursiveRemoval(random_state=0).fit(X, X[:, 1] + X[:, 4]).get_support(indices=True).tolist()
-    [1, 4]
+    >>> X = np.random.default_rng(0).random((150, 8))
+    >>> y = X[:, 1] + X[:, 4] - X[:, 5]
+    >>> RecursiveRemoval(random_state=0).fit(X, y).get_support(indices=True).tolist()
+    [1, 4, 5]
     """
 
     def __init__(

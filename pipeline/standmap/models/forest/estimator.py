@@ -50,7 +50,7 @@ class Forest(RegressorMixin, BaseEstimator):
         self,
         n_estimators: int = 500,
         max_features: int | float | str | None = 1 / 3,
-        min_samples_split: int | float = 5,
+        min_samples_split: int | float = 2,
         oob_score: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,

@@ -1,6 +1,6 @@
 """Predicting with grown trees.
 
-The busiest splits of each tree are *swept*: every one is applied to every row, hundreds of rows at a time, in
+The busiest splits of each tree are *swept*: every one is applied to every row, many rows at a time, in
 bytes. Rows that have not reached a leaf by then *walk* the rest of the way. Both are exact and add the trees in
 the same order, so a row's prediction does not depend on its batch.
 """
@@ -15,9 +15,11 @@ from standmap.models.forest.training import Trees
 from standmap.threads import thread_count, thread_map
 
 # Rows swept together, and the fewest for which that pays.
-WIDTH, FEW_ROWS = 256, 48
-# A tree is swept whole if a byte can label its leaves. Of a larger one, only the top is worth sweeping.
-WHOLE, TOP = 255, 100
+WIDTH, FEW_ROWS = 128, 24
+# Splits swept per tree: a byte must label where they lead.
+MOST_SWEPT = 255
+# Levels walked between checks for rows that have arrived.
+STRIDE = 2
 # Thresholds of one feature that two bytes can rank, keeping one high byte spare for the borrow.
 MOST_RANKS = 255 * 256 - 1
 
@@ -58,17 +60,17 @@ def make_plan(trees: Trees, n_features: int) -> Plan:
     roots, children = link(trees)
     features = np.maximum(trees.features, 0).astype(np.uint32)
     thresholds = np.where(trees.features >= 0, trees.values, np.inf).astype(np.float32)
-    whole, top = WHOLE, TOP
+    swept = MOST_SWEPT
     while True:
-        slot_starts, splits, parents, slot_nodes = _choose_swept(roots, children, whole, top)
+        slot_starts, splits, parents, slot_nodes = _choose_swept(roots, children, swept)
         # One sort of integers orders the thresholds by feature, then value. A tree's slot 0 repeats its root.
         bits = (thresholds[splits] + np.float32(0)).view(np.int32).astype(np.int64)
         keys = (features[splits].astype(np.int64) << 32) + np.where(bits < 0, ~bits, bits + 2**31)
         distinct, ranks = np.unique(keys, return_inverse=True)
         cut_starts = np.searchsorted(distinct >> 32, np.arange(n_features + 1))
-        if np.diff(cut_starts).max() <= MOST_RANKS or not top:
+        if np.diff(cut_starts).max() <= MOST_RANKS or not swept:
             break
-        whole = top = whole // 2
+        swept = swept * 3 // 4
     cuts = np.empty(len(distinct), np.float32)
     cuts[ranks] = thresholds[splits]
     ranks -= cut_starts[features[splits]]
@@ -84,7 +86,7 @@ def make_plan(trees: Trees, n_features: int) -> Plan:
 def predict(plan: Plan, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """The mean of the trees for each row of a finite float32 array, in any memory order."""
     # Blocks are as long as stays in the processor's cache.
-    block = int(np.clip(2**16 // X.shape[1] // WIDTH, 2, 16)) * WIDTH
+    block = int(np.clip(2**16 // X.shape[1] // WIDTH, 4, 32)) * WIDTH
     totals = np.zeros(len(X))
 
     def run(starts: range) -> None:
@@ -103,12 +105,12 @@ def predict(plan: Plan, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
 
 @kernel
 def _choose_swept(
-    roots: np.ndarray, children: np.ndarray, whole: int, top: int
+    roots: np.ndarray, children: np.ndarray, swept: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Fill each tree's slots, parents first. Splits with the most nodes below them see the most rows."""
     trees = len(roots) - 1
     slot_starts = np.zeros(trees + 1, np.int64)
-    splits = np.empty(trees * (whole + 1), np.uint32)
+    splits = np.empty(trees * (swept + 1), np.uint32)
     parents, nodes = np.zeros(len(splits), np.uint32), np.empty(len(splits), np.uint32)
     beneath = np.zeros(len(children), np.uint32)
     for node in range(len(children) - 1, -1, -1):
@@ -117,8 +119,8 @@ def _choose_swept(
     for tree in range(trees):
         first, root = slot_starts[tree], roots[tree]
         splits[first] = nodes[first] = root
-        entire = beneath[root] <= whole
-        count = np.int64(beneath[root]) if entire else top
+        entire = beneath[root] <= swept
+        count = np.int64(beneath[root]) if entire else swept
         label = 0
         for new in range(1, count + 1):
             if entire:
@@ -178,23 +180,32 @@ def _sweep(ranks: np.ndarray, first: int, features: np.ndarray, splits: np.ndarr
 @inlined
 def _walk(
     columns: np.ndarray,
-    rows: np.ndarray,
-    active: int,
     nodes: np.ndarray,
+    rows: np.ndarray,
+    places: np.ndarray,
     features: np.ndarray,
     thresholds: np.ndarray,
     children: np.ndarray,
 ) -> None:
-    """Take the first `active` of `rows` from their nodes to leaves, two levels at a time, without branching."""
+    """Move each row from its node to its leaf. `rows` and `places` list those still on their way.
+
+    All take one step before any takes the next, so that the processor has many independent loads in flight.
+    """
+    active = 0
+    for row in range(len(nodes)):
+        node = nodes[row]
+        rows[at(active)], places[at(active)] = row, node
+        active += children[node] != node
     while active:
+        for _ in range(STRIDE):
+            for index in range(active):
+                node = places[index]
+                places[index] = children[node] + (columns[features[node], rows[index]] > thresholds[node])
         kept = 0
         for index in range(active):
-            row = rows[index]
-            node = at(nodes[row])
-            for _ in range(2):
-                node = at(children[node] + (columns[features[node], row] > thresholds[node]))
+            row, node = rows[index], places[index]
             nodes[row] = node
-            rows[at(kept)] = row
+            rows[at(kept)], places[at(kept)] = row, node
             kept += children[node] != node
         active = kept
 
@@ -221,7 +232,7 @@ def _add_trees(
     chunks = (size + WIDTH - 1) // WIDTH if size >= FEW_ROWS else 0
     ranks = _rank(columns, chunks, cut_starts, cuts)
     labels = np.empty(chunks * WIDTH, np.int8)
-    rows, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    nodes, rows, places = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
     for tree in range(len(roots) - 1):
         first, last = slot_starts[tree], slot_starts[tree + 1]
         for chunk in range(chunks):
@@ -233,8 +244,7 @@ def _add_trees(
                 totals[row] += leaves[np.uint8(labels[row])]
             continue
         for row in range(size):
-            rows[row] = row
             nodes[row] = slot_nodes[at(first + np.uint8(labels[row]))] if chunks else np.uint32(roots[tree])
-        _walk(columns, rows, size, nodes, features, thresholds, children)
+        _walk(columns, nodes, rows, places, features, thresholds, children)
         for row in range(size):
             totals[row] += values[nodes[row]]
