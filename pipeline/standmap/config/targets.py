@@ -1,6 +1,7 @@
 """The `targets` section: what is mapped, and the equations that give it."""
 
 import math
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
@@ -8,6 +9,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from standmap.config.base import OneOrMore, Section
 from standmap.config.tables import FormulaText
 from standmap.config.units import conversion
+from standmap.errors import suggest
 
 Quantity = Literal[
     "biomass", "carbon", "co2e", "volume", "basal_area", "stems",
@@ -84,7 +86,11 @@ class Equation(Section):
         if not isinstance(given, str):
             return given
         name = given.strip().lower().replace("_", "-")
-        return {"form": name} if name in _SETTINGS else {"formula": given}
+        if name in _SETTINGS:
+            return {"form": name}
+        if get_close_matches(name, _SETTINGS, cutoff=0.7):
+            raise ValueError(f"unknown equation {given!r}. {suggest(name, _SETTINGS)}")
+        return {"formula": given}
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

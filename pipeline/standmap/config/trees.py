@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from standmap.config.base import OneOrMore, Section
 from standmap.config.tables import Columns, ConditionText, FormulaText, TableFile
@@ -79,8 +79,8 @@ class TreesSection(TableFile):
     """Instead of `plot_area`: the stems per hectare that a row stands for, as a column or formula."""
     unknown_plots: Literal["stop", "skip"] = "stop"
     """What to do with trees whose plot is not in the plot table."""
-    unlisted_plots: Literal["empty", "unmeasured"] = "empty"
-    """What a plot with no row in the tree list is: a true zero, or a plot without a value."""
+    unlisted_plots: Literal["empty", "unmeasured"] | None = None
+    """What a plot with no row in the tree list is: a true zero (the default), or one without a value."""
     accept: OneOrMore[Doubt] = Field(default_factory=list)
     """Plausibility checks that should only warn, because you know the data to be right."""
 

@@ -14,8 +14,9 @@ from standmap.config.trees import TreesSection
 from standmap.config.units import HECTARES, hectares_in
 from standmap.errors import ConfigError, InputError, listing
 from standmap.inventory.identity import joined, separating_columns
+from standmap.inventory.stands import plot_values
+from standmap.inventory.trees import PlotList, read_trees
 from standmap.tables import Table, read_table
-from standmap.tables.cells import name_words
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
@@ -73,10 +74,9 @@ def read_plots(
         if target.column:
             values.loc[kept, name] = _column_values(table.take(kept), name, target.column, target)
     if trees and from_trees:
-        from standmap.inventory.stands import values_from_trees
-
-        computed = values_from_trees(trees, from_trees, plots, table, ids, distinct, notes=notes, seed=seed)
-        values[list(from_trees)] = computed
+        stems = read_trees(trees, PlotList(plots, table, ids, distinct))
+        values[list(from_trees)] = plot_values(stems, from_trees, seed=seed)
+        notes += [*stems.table.notes, *stems.notes]
 
     if crs:
         reasons[(reasons == "") & (np.isnan(x) | np.isnan(y))] = "no coordinates"
@@ -118,7 +118,8 @@ def _locate(
         else:
             x[kept], y[kept] = part.numbers(plots.x), part.numbers(plots.y)
     else:
-        geometry = np.where(shapely.is_empty(table.geometry), None, table.geometry)
+        geometry = np.array(table.geometry, object)
+        geometry[shapely.is_empty(geometry)] = None
         kinds = shapely.get_type_id(geometry)
         polygons = np.isin(kinds, _POLYGONS)
         points = np.isin(kinds, _POINTS) & (shapely.get_num_geometries(geometry) == 1)
@@ -202,8 +203,8 @@ def _column_values(table: Table, name: str, column: str, target: Target) -> np.n
     if np.isnan(values).all():
         raise InputError(f"{table.source}, column {table.name(column)!r} holds no value for target {name!r}.")
     heading = f"{table.name(column)} {table.units.get(table.name(column), '')}".strip()
-    last = re.findall(r"(?<=[\W_])(?:mu|acre|ac)\W*$", heading.casefold())
-    per = "mu" if "亩" in heading or (last and "mu" in name_words(last[0])) else "acre" if last else None
+    named = re.search(r"亩|(?<=[\W_])(mu|acre|ac)(?=(-1)?\W*$)", heading.casefold())
+    per = named and ("acre" if named[0].startswith("ac") else "mu")
     if per and not target.column_unit and hectares_in(target.unit) not in (None, HECTARES[per]):
         raise InputError(
             f"{table.source}, column {heading!r} seems to be per {per}, but targets.{name} is in {target.unit}. "

@@ -59,3 +59,8 @@ def as_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return str(value)
+
+
+def same_code(text: str) -> str:
+    """A category's code, such that `Dead` is `dead` and `3.0` is `3`."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(tidy(text).casefold().split()))

@@ -82,9 +82,8 @@ def parse_numbers(
     settled = np.zeros(len(texts), bool)
     if decimal != "," and not _NOT_PLAIN.search("".join(texts)):
         with contextlib.suppress(ValueError):
-            values = texts.astype(float)
             if decimal or "." in marks_shown(texts[:50]):
-                return values, settled
+                return texts.astype(float), settled
 
     point, comma = _both_readings(texts)
     if decimal:

@@ -12,7 +12,7 @@ from standmap.config.tables import TableFile
 from standmap.errors import InputError, listing, suggest
 from standmap.formula import Condition
 from standmap.tables.angles import parse_angle
-from standmap.tables.cells import each, name_key, tidy
+from standmap.tables.cells import as_text, each, name_key, tidy
 from standmap.tables.dates import date_readings
 from standmap.tables.numbers import fill_values, is_blank, is_number, marks_shown, parse_numbers, readings
 
@@ -96,7 +96,7 @@ class Table:
         self.refuse(unread, column, "not a number", way_out)
         fills = fill_values(values)
         if fills.any():
-            codes = listing(dict.fromkeys(f"{value:.17g}".replace("e+", "e") for value in values[fills]))
+            codes = listing(dict.fromkeys(as_text(value) for value in values[fills]))
             self.refuse(fills, column, 'looks like a code for "no value"', f"Set `missing: [{codes}]`.")
         return values
 
