@@ -44,9 +44,11 @@ VARIANTS = {
     "export details": "Exported,2024-01-01\nBy,crew 2\n" + CLEAN,
     "group names": "Where,What,\n" + CLEAN,
     "units": "plot,volume,site\n,m3/ha,\n" + BODY,
+    "no units": "plot,volume,site\n,-,\n" + BODY,
     "empty rows": CLEAN.replace("\n1-2", "\n\n  \n,,\n1-2"),
     "total": CLEAN + "Total,1236.75,\nMean,618,\nSource: our own crews\n",
     "subtotal": CLEAN.replace("\n1-2", "\n01 Total,1234.5,\n1-2"),
+    "subtotal beside the id": CLEAN.replace("\n1-2", "\n01,Total,\n1-2"),
     "joined files": CLEAN.replace("\n1-2", "\nplot,volume,site\n1-2"),
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
     "na": CLEAN.replace(",,", ",#N/A,"),
@@ -85,6 +87,16 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     table = read(tmp_path, 'Title\n\na,b,c\n1,"two\nlines",3\n\n4,5,6\nTotal,,9\n')
     assert table.rows.tolist() == [4, 6]
     assert "skipped row 7 as totals" in table.notes[0]
+
+
+def test_a_last_plot_may_be_called_sd(tmp_path):
+    assert len(read(tmp_path, "plot,v\nND,1\nSD,2\n")) == 2
+    assert len(read(tmp_path, "plot,v\nND,1\nMean,1\nSD,0\n")) == 1
+
+
+def test_a_table_may_be_a_url(tmp_path):
+    (tmp_path / "sheet.csv").write_text(CLEAN, encoding="utf-8")
+    assert_clean(read_table((tmp_path / "sheet.csv").as_uri()))
 
 
 def test_total_as_a_category_is_data(tmp_path):

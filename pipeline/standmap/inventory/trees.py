@@ -101,6 +101,10 @@ def read_trees(section: TreesSection, plots: PlotList) -> Trees:
     if section.status:
         dead = {same_code(code) for code in section.dead}
         alive = each(lambda cell: same_code(cell) not in dead, table.text(section.status), bool)
+        if alive.all():
+            codes = listing(map(repr, pd.unique(table.text(section.status))), most=10)
+            message = f"{table.source}: no row has a code of trees.dead. The codes in the file are {codes}."
+            problems.append(Problem(message, stops=False))
     kept = _kept(table, section, alive, problems)
     line_plots = _link(table, section, plots, ids, kept, problems, notes)
     counted = kept & alive & (line_plots >= 0)

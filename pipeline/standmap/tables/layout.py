@@ -17,6 +17,8 @@ HEADER_WITHIN = 100
 _TOTAL = r"(grand |sub-? ?)?tota(l|ls|is|les|le|ux)|合 *计|总 *计|小 *计|合計|итого|всего|gesamt|summe"
 _STATISTIC = r"sum|soma|suma|somme|mean|average|avg|m[eé]dia|promedio|moyenne|平均值?|min|max|sd|count"
 _SUMMARY = re.compile(rf"(.{{1,30}} )?({_TOTAL})([ :(].{{0,30}})?|({_STATISTIC})( geral)? ?:?", re.IGNORECASE)
+_JUST_TOTAL = re.compile(rf"({_TOTAL}):?", re.IGNORECASE)
+_INITIALS = re.compile("min|max|sd", re.IGNORECASE)  # Alone, these are as likely a plot's name.
 _UNIT = re.compile(
     r"[(\[（].*[)\]）]|([cdkm]?m[23²³]?|ha|k?g|mg|t|ft[23]?|in|%|°|deg(rees)?|years?|anos|n|stems|trees|units?)"
     r"( ?(c|co2e?))?([/ .·].{1,8})?",
@@ -59,6 +61,8 @@ def find_header(cells: np.ndarray, settings: TableFile, expect: Sequence[str]) -
 
 
 def _is_units(row: np.ndarray) -> bool:
+    if set("".join(row)) == {"-"}:
+        return True
     written = [cell for cell in row if not is_blank(cell)]
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in written)
     return units * 2 > len(written) and not any(map(is_number, written))
@@ -122,6 +126,10 @@ def _not_data(
         elif not labelled[foot - 1]:
             break
         foot -= 1
+    if labelled[foot:].sum() == 1 and _INITIALS.fullmatch(first[foot:][labelled[foot:]][0]):
+        foot = len(data)
+    if cells.shape[1] > 1:  # As in "plot 7, Total, ...".
+        labelled |= each(lambda cell: bool(_JUST_TOTAL.fullmatch(cell)), cells[data, 1], bool)
     # "Total" can also be a name or a category. Then its row is as full as the others, or the word recurs.
     totals = data[:0]
     if labelled.any() and foot:

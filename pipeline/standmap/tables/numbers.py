@@ -85,10 +85,12 @@ def parse_numbers(
             if decimal or "." in marks_shown(texts[:50]):
                 return texts.astype(float), settled
 
-    point, comma = _both_readings(texts)
+    both = _both_readings(texts)
+    point: np.ndarray = both[0]
+    comma: np.ndarray = both[1]
     if decimal:
         return point if decimal == "." else comma, settled
-    values = np.where(np.isnan(point), comma, point)
+    values: np.ndarray = np.where(np.isnan(point), comma, point)
     unsure = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
     if not unsure.any():
         return values, settled

@@ -47,7 +47,7 @@ def read_table(path: str | Path, settings: TableFile | None = None, *, expect: S
     try:
         with urlopen(location, timeout=60) if remote else Path(location).open("rb") as file:
             too_large = not remote and Path(location).stat().st_size > MAX_BYTES
-            data = b"" if too_large else file.read(MAX_BYTES + 1)
+            data = b"" if too_large else file.read(MAX_BYTES + 1 if remote else -1)
     except (OSError, ValueError) as error:
         raise InputError(f"{source} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     if too_large or len(data) > MAX_BYTES:

@@ -4,7 +4,13 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from standmap.config.tables import TableFile
 from standmap.errors import InputError
@@ -42,7 +48,10 @@ def read_workbook(data: bytes, source: str, settings: TableFile, expect: Sequenc
 
 
 def _sheet(book: CalamineWorkbook, name: str, source: str) -> Sheet:
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     source = f"{source}, sheet {name!r}"
     if sheet.end is None:
         return Sheet(source, np.empty((0, 0), object))
