@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from timing import best_seconds, report
 
 from standmap.models.forest import Forest
+from timing import best_seconds, report
 
 
 def table(rows, features, seed=0):

@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 from deap import algorithms, base, tools
-from forest import table
 from sklearn.ensemble import RandomForestRegressor
-from timing import best_seconds, report
 
+from forest import table
 from standmap.selection.evolution import Individual
 from standmap.selection.genetic import VARIANCES_PER_ERROR_SCALE, GeneticSearch
+from timing import best_seconds, report
 
 # Smaller than the defaults, with which the peer needs over ten minutes.
 POPULATION, GENERATIONS, TREES = 20, 10, 200

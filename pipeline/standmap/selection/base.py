@@ -24,9 +24,8 @@ class ForestSelector(SelectorMixin, BaseEstimator):
     def _table(self, X: Any, y: Any, groups: Any) -> Table:
         whole_number("trees", self.trees, least=FEWEST_TREES)
         check_jobs(self.n_jobs)
-        return Table(
-            *validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2), groups
-        )
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
+        return Table(X, y, groups)
 
     def _keep(self, subset: Any) -> None:
         self.support_ = np.isin(np.arange(self.n_features_in_), subset)

@@ -50,7 +50,7 @@ class Forest(RegressorMixin, BaseEstimator):
         self,
         n_estimators: int = 500,
         max_features: int | float | str | None = 1 / 3,
-        min_samples_split: int | float = 2,
+        min_samples_split: int | float = 3,
         oob_score: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -91,7 +91,7 @@ class Forest(RegressorMixin, BaseEstimator):
         self.seed_ = growth.seed
         self.training_checksum_ = table.checksum()
         for stale in ("oob_prediction_", "oob_score_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if oob:
             predicted = table.y + mean_errors(errors)
             seen = ~np.isnan(predicted)
@@ -160,7 +160,8 @@ class Forest(RegressorMixin, BaseEstimator):
         if not self.bootstrap:
             raise ValueError("Out-of-bag results need bootstrap=True: without it no row is out of bag.")
         self.check_arrays()
-        table = Table(*validate_data(self, X, y, dtype=np.float32, y_numeric=True, reset=False), groups)
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True, reset=False)
+        table = Table(X, y, groups)
         if table.checksum() != self.training_checksum_:
             raise ValueError(
                 "Out-of-bag results need the same X, y and groups that the forest was fitted to."

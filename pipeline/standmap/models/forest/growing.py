@@ -37,7 +37,7 @@ def _pack(
     total = 0
     for index in range(len(rows)):
         row = rows[index]
-        deviation = np.int64(np.rint(weights[row] * (y[row] - mean) * scale))
+        deviation = int(np.rint(weights[row] * (y[row] - mean) * scale))
         total += deviation
         out[index] = (deviation << bits) + weights[row]
     out[0] -= total << bits

@@ -11,8 +11,11 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
+
+# Untyped, because callers do not pass the typing context that each definition takes first.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):

@@ -82,7 +82,7 @@ def split_few(
     cut = smallest(
         where((best == lowest) & (best_drawn == winner), best_cut, full(WIDTH, np.float32(np.inf)))
     )
-    return np.int64(features[at(winner)]), cut
+    return int(features[at(winner)]), cut
 
 
 @kernel
@@ -144,7 +144,7 @@ def split_many(
             cut = where(better, cuts, cut)
         lowest = smallest(best)
         if lowest < best_loss:
-            best_loss, best_feature = lowest, np.int64(feature)
+            best_loss, best_feature = lowest, int(feature)
             best_cut = smallest(where(best == lowest, cut, full(WIDTH, np.float32(np.inf))))
     return best_feature, best_cut
 
@@ -175,12 +175,12 @@ def split_random(
         cut = cut if cut < high else low
         total = count = 0
         for row in range(size):
-            goes_left = np.int64(values[row] <= cut)
+            goes_left = int(values[row] <= cut)
             total += packed[row] & -goes_left
             count += goes_left
         if min_leaf <= count <= size - min_leaf:
             deviation, left = np.float64(total >> WIDE_BITS), total & ((1 << WIDE_BITS) - 1)
             gain = deviation * deviation / (left * (weight - left))
             if gain > best_gain:
-                best_gain, best_feature, best_cut = gain, np.int64(feature), cut
+                best_gain, best_feature, best_cut = gain, int(feature), cut
     return best_feature, best_cut
