@@ -61,3 +61,11 @@ def fingerprint(location: str) -> str:
         start = file.read(2**20)
         file.seek(-(2**20), 2)
         return "sha256-of-size-and-ends:" + hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()
+
+
+def stamp(location: str) -> list[str | int]:
+    """What changes when a file does, found without reading it."""
+    if not Path(location).is_file():
+        return [location]
+    status = Path(location).stat()
+    return [location, status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -1,6 +1,7 @@
 """The whole config."""
 
 import re
+from pathlib import Path
 
 from pydantic import Field, field_validator
 
@@ -53,6 +54,12 @@ class Config(Section):
     """The same seed gives the same map."""
     output: Location = Field(default="out", validate_default=True)
     """The folder to write."""
+    cache: Location | None = None
+    """Where results are kept between runs. Default: `.standmap/cache` in the output folder."""
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache) if self.cache else Path(self.output, ".standmap", "cache")
 
     @field_validator("targets")
     @classmethod

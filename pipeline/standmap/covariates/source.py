@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from standmap.cache import Cache
 from standmap.grid import Grid, Support
 
 
@@ -27,6 +28,7 @@ class Context:
     """What a source is given besides its own settings."""
 
     name: str
+    cache: Cache
     # JSON values. They are saved with the model and handed back when it is applied, so features keep their meaning.
     learned: dict[str, Any] = field(default_factory=dict)
 

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from standmap.area import Area
+from standmap.cache import Cache
 from standmap.config.schema import OWN_COLUMNS, Config
 from standmap.covariates.kinds import KINDS, open_source
 from standmap.covariates.layout import lay_out
@@ -36,7 +37,9 @@ class Stack:
     ) -> "Stack":
         """Read the headers of every covariate that can be mapped. `learned` comes from a saved model."""
         sources = {
-            name: open_source(settings, Context(name, dict((learned or {}).get(name, {}))))
+            name: open_source(
+                settings, Context(name, Cache(config.cache_folder), dict((learned or {}).get(name, {})))
+            )
             for name, settings in config.covariates.items()
             if settings.kind in KINDS
         }
