@@ -71,6 +71,10 @@ class Source(ABC):
         A cell's value must not depend on which other cells or features are asked for.
         """
 
+    def inputs(self, window: Grid, names: Sequence[str]) -> list[str]:
+        """The files that can affect these features on this window of the map. A change to one redoes the tile."""
+        return list(self.files)
+
     def notes(self) -> dict[str, Any]:
         """What the run's summary should say of this source, as JSON values."""
         return {}

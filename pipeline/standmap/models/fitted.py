@@ -29,6 +29,8 @@ class TargetModel:
     lowest: float | None = 0.0
     # What the selector found on the way, as JSON values.
     selection: dict[str, Any] = field(default_factory=dict)
+    # Where the selector makes components: (columns - "centre") @ "weights" is the model's input.
+    projection: dict[str, np.ndarray] | None = None
 
     @property
     def features(self) -> list[str]:
@@ -41,7 +43,7 @@ class TargetModel:
         predicted = np.full(known.shape, np.nan)
         if known.any():
             inputs = encode({name: array[known] for name, array in arrays.items()}, self.columns)
-            predicted[known] = self.estimator.predict(inputs)
+            predicted[known] = self.estimator.predict(project(inputs, self.projection))
         return predicted if self.lowest is None else np.maximum(predicted, self.lowest)
 
 
@@ -53,6 +55,16 @@ def encode(values: Mapping[str, Any], columns: list[Column]) -> np.ndarray:
     return matrix
 
 
+def project(matrix: np.ndarray, projection: dict[str, np.ndarray] | None) -> np.ndarray:
+    if projection is None:
+        return matrix
+    # Summed column by column: a matrix product's last bits depend on the number of rows, and so on the tile.
+    scores = np.zeros((projection["weights"].shape[1], len(matrix)))
+    for column, centre, weights in zip(matrix.T, projection["centre"], projection["weights"], strict=True):
+        scores += weights[:, None] * (column.astype(float) - centre)
+    return scores.astype(np.float32).T
+
+
 @dataclass(frozen=True)
 class Method:
     selection: MethodSection
@@ -60,21 +72,24 @@ class Method:
     seed: int = 0
 
     def fit(self, samples: Samples, *, n_jobs: int = 1) -> TargetModel:
-        columns, found = _candidates(samples), {}
+        columns, found, projection = _candidates(samples), {}, None
         if (selector := make_selector(self.selection)) is not None:
-            self._fit(selector, "selection", samples, columns, n_jobs)
+            _set_known(selector, costs=[samples.features[name].cost for name, _ in columns])
+            self._fit(selector, "selection", samples, encode(samples.values, columns), n_jobs)
+            labels = [name if code is None else f"{name}={code:g}" for name, code in columns]
+            found = selector.findings(labels) if hasattr(selector, "findings") else {}
             columns = [column for column, kept in zip(columns, selector.get_support(), strict=True) if kept]
-            found = {"path": selector.path_}
+            projection = getattr(selector, "projection_", None)
         estimator = make_model(self.model)
-        self._fit(estimator, "model", samples, columns, n_jobs)
-        return TargetModel(samples.unit, columns, estimator, samples.lowest, found)
+        self._fit(estimator, "model", samples, project(encode(samples.values, columns), projection), n_jobs)
+        return TargetModel(samples.unit, columns, estimator, samples.lowest, found, projection)
 
-    def _fit(self, estimator: Any, key: str, samples: Samples, columns: list[Column], n_jobs: int) -> None:
+    def _fit(self, estimator: Any, key: str, samples: Samples, inputs: np.ndarray, n_jobs: int) -> None:
         _set_known(estimator, random_state=self.seed, n_jobs=n_jobs)
         grouped = FEWEST_GROUPS <= len(np.unique(samples.groups)) < len(samples)
         extra = {"groups": samples.groups} if grouped and has_fit_parameter(estimator, "groups") else {}
         try:
-            estimator.fit(encode(samples.values, columns), samples.observed, **extra)
+            estimator.fit(inputs, samples.observed, **extra)
         except ValueError as error:
             raise ConfigError(
                 f"{key}: cannot be fitted to the {len(samples)} rows of {samples.name}: {error}"
