@@ -1,4 +1,4 @@
-"""The `heights` section."""
+"""The `trees.heights` section."""
 
 from typing import Annotated, Any, Literal
 

@@ -25,11 +25,15 @@ class Choice:
     """Estimates of `observed` by models that had not seen it: `chosen`, `curves` and perhaps `network`."""
 
 
-def choose(known: Stems, settings: HeightsSection, *, seed: int) -> Choice:
+def choose(known: Stems, settings: HeightsSection, *, seed: int, tree: np.ndarray | None = None) -> Choice:
+    """`tree` has a code for each stem, shared by the measurements of one tree."""
     few = len(known) < FEWEST_TO_CHOOSE
     forms = [settings.curve] if settings.curve != "auto" else list(FORMS)[: 1 if few else None]
     fixed = {"auto": 0.0 if few else None, "curves": 0.0, "mlp": 1.0, "paper": 1.0}[settings.method]
-    observed, by_curves, by_network = _cross_validate(known, forms, settings if fixed != 0 else None, seed)
+    folds = _folds(known, tree, seed)
+    observed, by_curves, by_network = _cross_validate(
+        known, folds, forms, settings if fixed != 0 else None, seed
+    )
 
     def best(rows: np.ndarray) -> tuple[int, float]:
         form = int(np.argmin(((by_curves[:, rows] - observed[rows]) ** 2).sum(axis=1)))
@@ -52,15 +56,22 @@ def choose(known: Stems, settings: HeightsSection, *, seed: int) -> Choice:
     return Choice(forms[form], share, observed, held_out)
 
 
+def _folds(known: Stems, tree: np.ndarray | None, seed: int) -> np.ndarray:
+    """Whole trees, dealt out cell by cell so that a fold takes no more than its part of a thin one."""
+    if tree is None or len(np.unique(tree)) < FOLDS:
+        tree = np.arange(len(known))
+    _, first, tree = np.unique(tree, return_index=True, return_inverse=True)
+    cells = np.full(len(first), known.cell.max())
+    np.minimum.at(cells, tree, known.cell)
+    random = np.random.default_rng(seed)
+    order = np.lexsort([random.permutation(len(first)), random.permutation(cells.max() + 1)[cells]])
+    return (np.argsort(order) % FOLDS)[tree]
+
+
 def _cross_validate(
-    known: Stems, forms: list[str], with_network: HeightsSection | None, seed: int
+    known: Stems, folds: np.ndarray, forms: list[str], with_network: HeightsSection | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Held-out heights, and by form their estimates from the curves and from the network."""
-    # Dealt out within each cell, so that a fold takes no more than its part of a thin one.
-    folds = np.empty(len(known), int)
-    shuffled = np.random.default_rng(seed).permutation(len(known))
-    cells = np.random.default_rng(seed + 1).permutation(known.cell.max() + 1)[known.cell[shuffled]]
-    folds[shuffled[np.argsort(cells, kind="stable")]] = np.arange(len(known)) % FOLDS
     observed, by_curves, by_network = [], [], []
     for fold in range(FOLDS):
         training, test = known.take(folds != fold), known.take(folds == fold)

@@ -32,10 +32,12 @@ def fill_heights(
     *,
     settings: HeightsSection | None = None,
     seed: int = 0,
+    tree: ArrayLike | None = None,
 ) -> FilledHeights:
     """Estimate the heights (m) that are NaN or 0 from diameters, in any unit, and every column of `categories`.
 
-    Measured heights come back unchanged, and the order of the rows changes nothing.
+    Measured heights come back unchanged, and the order of the rows changes nothing. Where trees were
+    remeasured, give each row's `tree`: whole trees are then held out, or else the RMSE is too low.
 
     >>> dbh = np.array([10, 15, 20, 25, 30, 35, 40.0])
     >>> filled = fill_heights(dbh, [10.1, 13.9, 16.8, np.nan, 21.0, 22.6, 23.9])
@@ -56,7 +58,8 @@ def fill_heights(
     if not wanted.any():
         return FilledHeights(height, summary)
     stems, names = encode_usable(dbh, height, categories)
-    known, unknown = stems.take(stems.measured()), stems.take(wanted)
+    measured = stems.measured()
+    known, unknown = stems.take(measured), stems.take(wanted)
     gaps = unknown.unseen_by(known)
     unseen = {
         name: sorted(names[name][np.unique(codes[gap])])
@@ -69,7 +72,9 @@ def fill_heights(
         )
 
     seed %= 2**32
-    choice = choose(known, settings, seed=seed)
+    ids = None if tree is None else pd.DataFrame({"tree": np.asarray(tree)[usable[measured]]})
+    codes = None if ids is None else encode(known.dbh, known.height, ids)[0].cell
+    choice = choose(known, settings, seed=seed, tree=codes)
     network = Network(known, settings, seed=seed) if choice.share else None
     height[usable[wanted]] = estimate(unknown, known, Curves(known, choice.form), network, choice.share)
 

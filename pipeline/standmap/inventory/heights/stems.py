@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from standmap.tables.cells import same_code
+
 
 @dataclass(frozen=True)
 class Stems:
@@ -57,8 +59,8 @@ def _levels(column: pd.Series, log_dbh: np.ndarray) -> tuple[np.ndarray, np.ndar
     """Codes and their names. Letter case does not count, and codes follow the data, not the spelling."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     spellings = ["" if pd.isna(value) else " ".join(str(value).split()) for value in distinct]
-    names = {spelling.casefold(): spelling for spelling in sorted(spellings, reverse=True)}
+    names = {same_code(spelling): spelling for spelling in sorted(spellings, reverse=True)}
     keys = sorted(names)
-    codes = pd.Index(keys).get_indexer([spelling.casefold() for spelling in spellings])[codes]
+    codes = pd.Index(keys).get_indexer([same_code(spelling) for spelling in spellings])[codes]
     order = np.argsort(np.bincount(codes, log_dbh), kind="stable")
     return np.argsort(order)[codes], np.array([names[key] for key in keys], object)[order]

@@ -41,7 +41,7 @@ def study_heights(
     *,
     keep: Literal["first", "random"] = "first",
     blocks: pd.DataFrame | None = None,
-    tree: ArrayLike | None = None,
+    number: ArrayLike | None = None,
     age: ArrayLike | None = None,
     treatment: ArrayLike | None = None,
     minutes: float = 1.0,
@@ -50,7 +50,7 @@ def study_heights(
 ) -> Study:
     """Keep one height for each combination of `blocks` (default: `categories`), and estimate the others.
 
-    The first tree is the lowest number in `tree`, or else the first row. Residuals are tested within each
+    The first tree has the lowest `number`, or else the first row. Residuals are tested within each
     `age` and `treatment`. One height takes `minutes` to measure.
 
     >>> from standmap.simulation.trial import genetics_trial
@@ -63,7 +63,7 @@ def study_heights(
     dbh, height = checked_sizes(dbh, height)
     whole = (dbh > 0) & (height > 0)
     kept = np.zeros(len(dbh), bool)
-    numbers = np.arange(len(dbh)) if tree is None else np.asarray(tree, float)
+    numbers = np.arange(len(dbh)) if number is None else np.asarray(number, float)
     units = (categories if blocks is None else blocks)[whole]
     kept[whole] = _one_per_block(
         dbh[whole], height[whole], units, numbers[whole] if keep == "first" else None, seed
@@ -92,8 +92,7 @@ def study_heights(
     estimates = {method: fill.height for method, fill in fills.items()} | {"paper": network}
     chosen = estimates[settings.method]
     ages, treatments = (
-        np.full(len(dbh), "all", object) if labels is None else np.asarray(labels)
-        for labels in (age, treatment)
+        pd.Categorical(np.full(len(dbh), "all") if labels is None else labels) for labels in (age, treatment)
     )
     summary = {
         "keep": keep,
@@ -145,14 +144,14 @@ def accuracy(observed: np.ndarray, estimated: np.ndarray) -> dict[str, Any]:
     }
 
 
-def normality(residuals: np.ndarray, age: np.ndarray, treatment: np.ndarray) -> list[dict[str, Any]]:
+def normality(residuals: np.ndarray, age: ArrayLike, treatment: ArrayLike) -> list[dict[str, Any]]:
     """A Kolmogorov-Smirnov test of the residuals of each age and treatment against their own normal curve.
 
     That curve is fitted to them, so the test passes too easily. Lilliefors's, at 5%, allows for it.
     """
     frame = pd.DataFrame({"age": age, "treatment": treatment, "residual": residuals}).sort_values("residual")
     tests = []
-    for (age_name, name), group in frame.groupby(["age", "treatment"]).residual:
+    for (age_name, name), group in frame.groupby(["age", "treatment"], observed=True).residual:
         values, count = group.to_numpy(), len(group)
         if count < FEWEST_TO_TEST or not np.ptp(values):
             continue
@@ -166,13 +165,13 @@ def normality(residuals: np.ndarray, age: np.ndarray, treatment: np.ndarray) -> 
 
 
 def _ranking(
-    observed: np.ndarray, filled: np.ndarray, age: np.ndarray, treatment: np.ndarray
+    observed: np.ndarray, filled: np.ndarray, age: ArrayLike, treatment: ArrayLike
 ) -> dict[str, float]:
     """By age, Spearman's correlation of the treatments' true and filled mean heights: what selection uses."""
     frame = pd.DataFrame({"age": age, "treatment": treatment, "observed": observed, "filled": filled})
-    means = frame.groupby(["age", "treatment"]).mean().round(9)
+    means = frame.groupby(["age", "treatment"], observed=True).mean().round(9)
     return {
         str(name): float(part.observed.corr(part.filled, method="spearman"))
-        for name, part in means.groupby("age")
+        for name, part in means.groupby("age", observed=True)
         if part.nunique().min() > 2
     }

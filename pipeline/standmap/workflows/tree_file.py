@@ -1,0 +1,97 @@
+"""What the commands that take a tree list and no config share."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from standmap.config.base import Section
+from standmap.config.units import METRES
+from standmap.errors import ConfigError, InputError
+from standmap.inventory.plausibility import MAX_HEIGHT
+from standmap.tables import Table
+from standmap.tables.cells import name_words
+
+log = logging.getLogger(__name__)
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+def from_options(section: type[Settings], /, **options: Any) -> Settings:
+    """Settings from the options that were given, with errors that name the option."""
+    try:
+        return section.model_validate({key: value for key, value in options.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = "-".join(map(str, problem["loc"][:1])).replace("_", "-")
+        raise ConfigError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+def heading_words(table: Table, column: str) -> str:
+    """A column's name together with its cell in a row of units."""
+    name = table.name(column)
+    return f"{name} {table.units.get(name, '')}"
+
+
+def _lengths(table: Table, column: str, unit: str | None, *, standard: str) -> tuple[np.ndarray, float]:
+    """Values in the `standard` unit, NaN for 0, and the factor from the unit given or else in the heading."""
+    if unit is None:
+        # The 1.3 m of "DBH at 1.3 m" is no unit of the column, and "in" is more often a word.
+        heading = re.sub(r"\d ?(c?m|ft)\b|\b[Ii]n (?=\w)", "", heading_words(table, column))
+        words = {{"feet": "ft", "inches": "in"}.get(word, word) for word in name_words(heading)}
+        unit = min(words & set(METRES), default=standard)
+        if unit != standard:
+            log.info("Column %r is read in %s, as its heading says.", table.name(column), unit)
+    values = table.numbers(column, missing=[0])
+    table.refuse(
+        values < 0, column, "below 0", 'Correct it or, if it means "not measured", pass it to --missing.'
+    )
+    factor = METRES[unit] / METRES[standard]
+    return (values if factor == 1 else (values * factor).round(10)), factor
+
+
+def read_diameters(table: Table, column: str, unit: str | None) -> np.ndarray:
+    """In cm."""
+    return _lengths(table, column, unit, standard="cm")[0]
+
+
+def read_heights(table: Table, column: str, unit: str | None) -> tuple[np.ndarray, float]:
+    """In m, and the metres in the column's own unit."""
+    values, factor = _lengths(table, column, unit, standard="m")
+    way_out = "Correct it, or give --height-unit if the column is in dm, cm or ft."
+    table.refuse(values > MAX_HEIGHT, column, f"over {MAX_HEIGHT} m tall", way_out)
+    return values, factor
+
+
+def check_output(path: Path, *, suffixes: Sequence[str], table: Table) -> None:
+    """Refuse, before any long work, a file that would replace the input or belie its name."""
+    source = Path(table.settings.path)
+    sources = [source] if source.exists() else source.parent.glob(source.name)
+    if path.exists() and any(map(path.samefile, sources)):
+        raise ConfigError(f"{path} is the input, which is never overwritten. Choose another name.")
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise ConfigError(f"{path}: give the name of a file that ends in {suffixes[0]}.")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise ConfigError(f"{path} cannot be written: {cause}. Close it, or choose another place.") from None
+
+
+@contextmanager
+def about(table: Table) -> Iterator[None]:
+    """Name the file in the errors of steps that see only arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{table.source}: {error}") from None
