@@ -31,6 +31,12 @@ class TargetModel:
     selection: dict[str, Any] = field(default_factory=dict)
     # Where the selector makes components: (columns - "centre") @ "weights" is the model's input.
     projection: dict[str, np.ndarray] | None = None
+    # The method, its settings and what tuning chose, as JSON values.
+    description: dict[str, Any] = field(default_factory=dict)
+
+    def describe(self) -> dict[str, Any]:
+        """What the summary says of the model: `method`, its settings, and for a linear one `equation`."""
+        return dict(self.description)
 
     @property
     def features(self) -> list[str]:
@@ -76,13 +82,21 @@ class Method:
         if (selector := make_selector(self.selection)) is not None:
             _set_known(selector, costs=[samples.features[name].cost for name, _ in columns])
             self._fit(selector, "selection", samples, encode(samples.values, columns), n_jobs)
-            labels = [name if code is None else f"{name}={code:g}" for name, code in columns]
-            found = selector.findings(labels) if hasattr(selector, "findings") else {}
+            found = selector.findings(_labels(columns)) if hasattr(selector, "findings") else {}
             columns = [column for column, kept in zip(columns, selector.get_support(), strict=True) if kept]
             projection = getattr(selector, "projection_", None)
         estimator = make_model(self.model)
-        self._fit(estimator, "model", samples, project(encode(samples.values, columns), projection), n_jobs)
-        return TargetModel(samples.unit, columns, estimator, samples.lowest, found, projection)
+        inputs = project(encode(samples.values, columns), projection)
+        self._fit(estimator, "model", samples, inputs, n_jobs)
+        names = (
+            _terms(columns, samples) if projection is None else [f"PC{k + 1}" for k in range(inputs.shape[1])]
+        )
+        description = {"method": self.model.method, **self.model.options()}
+        if hasattr(estimator, "describe"):
+            description |= estimator.describe(names, samples.name)
+        if projection is None and hasattr(estimator, "narrow"):
+            columns = [column for column, needed in zip(columns, estimator.narrow(), strict=True) if needed]
+        return TargetModel(samples.unit, columns, estimator, samples.lowest, found, projection, description)
 
     def _fit(self, estimator: Any, key: str, samples: Samples, inputs: np.ndarray, n_jobs: int) -> None:
         _set_known(estimator, random_state=self.seed, n_jobs=n_jobs)
@@ -102,6 +116,20 @@ def _set_known(estimator: Any, **parameters: Any) -> None:
     estimator.set_params(
         **{name: value for name, value in parameters.items() if name in estimator.get_params()}
     )
+
+
+def _labels(columns: list[Column]) -> list[str]:
+    return [name if code is None else f"{name}={code:g}" for name, code in columns]
+
+
+def _terms(columns: list[Column], samples: Samples) -> list[str]:
+    """The columns as an equation names them: `[cover = pine]` is 1 in that class and 0 elsewhere."""
+
+    def term(name: str, code: float) -> str:
+        classes = samples.features[name].labels
+        return f"[{name} = {classes[int(code)] if classes else format(code, '.10g')}]"
+
+    return [name if code is None else term(name, code) for name, code in columns]
 
 
 def _candidates(samples: Samples) -> list[Column]:

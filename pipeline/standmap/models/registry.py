@@ -1,25 +1,42 @@
-"""From the `model` section to a regressor. Only the classes named here can come out of a saved model."""
+"""From the `model` section to a regressor."""
 
-from pkgutil import resolve_name
 from typing import Any
 
+from standmap import models
 from standmap.config.methods import MethodSection
 
-MODELS = {
-    "auto": "standmap.models.forest:Forest",
-    "forest": "standmap.models.forest:Forest",
+# A method's class, and the parameters that its name stands for.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "auto": ("Forest", {}),
+    "forest": ("Forest", {}),
+    "extra-trees": ("Forest", {"splitter": "random", "bootstrap": False, "max_features": 0.5}),
+    "linear": ("Linear", {}),
+    "stepwise": ("Stepwise", {}),
+    "knn": ("KNN", {}),
+    "svr": ("SVR", {}),
+    "lightgbm": ("LightGBM", {}),
+    # Plot tables are small and noisy, and there the mean of the networks beats the best of them.
+    "mlp": ("MLP", {"keep": "mean"}),
 }
 # Settings that scikit-learn calls something else.
 PARAMETER_NAMES = {"trees": "n_estimators"}
 
 
 def make_model(settings: MethodSection) -> Any:
+    name, preset = MODELS[settings.method]
     options = {PARAMETER_NAMES.get(key, key): value for key, value in settings.options().items()}
-    return resolve_name(MODELS[settings.method])(**options)
+    if options.pop("search", False):
+        name = "TunedForest"
+    elif any(isinstance(value, list) for value in options.values()):
+        usual = models.Forest()
+        name, preset = (
+            "TunedForest",
+            {key: getattr(usual, key) for key in ("max_features", "min_samples_leaf")},
+        )
+    return model_class(name)(**(preset | options))
 
 
 def model_class(name: str) -> Any:
-    homes = {home.partition(":")[2]: home for home in MODELS.values()}
-    if name not in homes:
+    if name not in models.HOMES:
         raise ValueError(f"{name!r} is not a model of this version.")
-    return resolve_name(homes[name])
+    return getattr(models, name)

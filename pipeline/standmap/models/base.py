@@ -1,0 +1,134 @@
+"""What the regressors share: checked rows in a fixed order, tuning folds, and checks on loaded arrays."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+TUNING_FOLDS = 5
+# Bounds the temporary arrays of a prediction.
+ROWS_AT_ONCE = 16_384
+
+
+class Regressor(RegressorMixin, BaseEstimator):
+    """A regressor whose results depend neither on the order of the rows nor on which are predicted together.
+
+    A subclass writes `_fit`, `_predict` and `check_arrays`. Its fitted attributes are the saved format.
+    Features are taken as float32, as the stack makes them.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit, and tune what is not set. With `groups`, such as clusters of plots, tuning holds out whole groups."""
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
+        with one_blas_thread():
+            self._fit(*settled_rows(X, y, groups))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The estimate for each row, whatever rows come with it. Several threads may call this at once."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float32, reset=False)
+        self.check_arrays()
+        return self._predict(X)
+
+    def check_arrays(self) -> None:
+        """Raise ValueError unless the fitted attributes fit together. The kernels check no bounds."""
+        raise NotImplementedError
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _expect(self, **shapes: tuple[Any, ...]) -> None:
+        """Each named attribute must hold finite numbers in the given shape, where None is any length."""
+        for name, shape in shapes.items():
+            value = getattr(self, name, None)
+            if not (
+                isinstance(value, np.ndarray if shape else Real)
+                and np.asarray(value).dtype.kind in "fiu"
+                and np.ndim(value) == len(shape)
+                and all(wanted in (None, size) for wanted, size in zip(shape, np.shape(value), strict=True))
+                and np.isfinite(value).all()
+            ):
+                raise self._damaged(name)
+
+    def _expect_model(self, name: str, kind: type, columns: int) -> None:
+        model = getattr(self, name, None)
+        if not isinstance(model, kind) or getattr(model, "n_features_in_", None) != columns:
+            raise self._damaged(name)
+
+    def _damaged(self, name: str) -> ValueError:
+        return ValueError(f"The {type(self).__name__} model is damaged: {name} does not fit the rest.")
+
+
+def settled_rows(X: np.ndarray, y: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows in a shuffled order that depends only on their contents, and groups numbered by first appearance.
+
+    The first rows are a random sample, and ties between neighbours favour no value of the target.
+    """
+    check_consistent_length(y, groups)
+    y = np.asarray(y, float)
+    labels = np.arange(len(y)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+    if not labels.any():
+        labels = np.arange(len(y))  # A single group could never be held out.
+    order = np.argsort(y) if len(np.unique(y)) == len(y) else np.lexsort((labels, *X.T, y))
+    order = order[np.random.default_rng(0).permutation(len(y))]
+    _, firsts, codes = np.unique(labels[order], return_index=True, return_inverse=True)
+    return np.ascontiguousarray(X[order]), y[order], np.argsort(np.argsort(firsts))[codes]
+
+
+def tuning_folds(groups: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and held-out rows of each fold. There are none if there is nothing to hold out."""
+    names, codes = np.unique(groups, return_inverse=True)
+    count = min(TUNING_FOLDS, len(names))
+    fold = np.random.default_rng(seed).permutation(len(names))[codes] % count
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count if count > 1 else 0)]
+
+
+def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean, and the factor that gives it an SD of 1. A constant's factor is 0, so it is ignored."""
+    spread = values.std(axis=0, dtype=float)
+    varies = (values.max(axis=0) > values.min(axis=0)) & (spread > 0)
+    return values.mean(axis=0, dtype=float), np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+
+
+def in_parts(X: np.ndarray) -> Iterator[np.ndarray]:
+    return (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
+
+
+def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """The value, if it is a finite number above 0."""
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf or not (value or or_zero):
+        raise ValueError(f"{name} must be a number {'of at least' if or_zero else 'above'} 0, not {value!r}.")
+    return float(value)
+
+
+_libraries = cache(ThreadpoolController)
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep linear algebra on its caller's thread: its last bits depend on how many threads share it.
+
+    The limit is the whole process's, so of several threads the first sets it and the last lifts it.
+    """
+    with _limits_lock:
+        _limits.append(_limits[0] if _limits else _libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()

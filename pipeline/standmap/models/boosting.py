@@ -1,0 +1,117 @@
+"""Gradient boosting: fitted by LightGBM, and then kept and mapped as the forest's plain arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from standmap.errors import ConfigError
+from standmap.models.base import Regressor, positive, tuning_folds
+from standmap.models.forest import Forest
+from standmap.models.forest.parameters import draw_seed, features_tried, whole_number
+
+MOST_TREES, PATIENCE = 1000, 30
+# Past this, one fold is enough to choose the number of trees.
+MANY_ROWS = 5000
+
+
+def load_lightgbm() -> Any:
+    """The library, imported only when asked for: it needs an OpenMP runtime that its wheel does not bring."""
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise ConfigError(
+            f"LightGBM cannot be loaded: {error}. It needs `pip install lightgbm` and OpenMP "
+            "(`apt install libgomp1`, or `brew install libomp` on macOS). Or choose another method."
+        ) from error
+    return lightgbm
+
+
+class LightGBM(Regressor):
+    """Gradient-boosted trees. Use it with thousands of rows, where it often beats a forest.
+
+    Without `n_estimators`, trees are added while the cross-validated error falls, up to 1000.
+    `min_samples_leaf` defaults to a twentieth of the rows, from 2 to 20. Each tree sees the share
+    `max_features` of the features. A fitted model predicts without the LightGBM library.
+
+    >>> X = np.random.default_rng(0).random((200, 3))
+    >>> LightGBM(random_state=0).fit(X, X[:, 1]).score(X, X[:, 1]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int | None = None,
+        *,
+        learning_rate: float = 0.05,
+        leaves: int = 15,
+        min_samples_leaf: int | None = None,
+        max_features: int | float | str | None = 0.7,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.leaves = leaves
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.random_state = random_state
+
+    def describe(self, names: Sequence[str], target: str = "y") -> dict[str, Any]:
+        return {"trees": len(self.trees_.tree_sizes_), "min_samples_leaf": self.min_samples_leaf_}
+
+    def check_arrays(self) -> None:
+        self._expect(intercept_=())
+        self._expect_model("trees_", Forest, self.n_features_in_)
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
+        lightgbm, seed = load_lightgbm(), draw_seed(self.random_state)
+        leaf = min(max(len(y) // 20, 2), 20) if self.min_samples_leaf is None else self.min_samples_leaf
+        self.min_samples_leaf_ = whole_number("min_samples_leaf", leaf, least=1)
+        settings = {
+            "objective": "l2",
+            "learning_rate": positive("learning_rate", self.learning_rate),
+            "num_leaves": whole_number("leaves", self.leaves, least=2),
+            "min_data_in_leaf": self.min_samples_leaf_,
+            "feature_fraction": features_tried(self.max_features, X.shape[1]) / X.shape[1],
+            "max_bin": 63 if len(y) < MANY_ROWS else 255,
+            "min_data_in_bin": 1,
+            "use_missing": False,
+            "seed": seed,
+            "num_threads": 1,
+            "force_col_wise": True,
+            "verbose": -1,
+        }
+        # LightGBM holds targets as float32, and its thresholds for gain are absolute.
+        self.intercept_, spread = float(y.mean()), y.std() or 1.0
+        rows = lightgbm.Dataset(X, (y - self.intercept_) / spread, params=settings, free_raw_data=False)
+        if self.n_estimators is not None:
+            count = whole_number("n_estimators", self.n_estimators, least=1)
+        elif folds := tuning_folds(groups, seed)[: 1 if len(y) > MANY_ROWS else None]:
+            stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-5)
+            count = len(lightgbm.cv(settings, rows, MOST_TREES, folds, callbacks=[stop])["valid l2-mean"])
+        else:
+            count = 1
+        self.trees_ = as_forest(lightgbm.train(settings, rows, count), factor=spread)
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        return self.intercept_ + self.trees_.predict(X)
+
+
+def as_forest(booster: Any, *, factor: float = 1.0) -> Forest:
+    """A forest whose mean is `factor` times the sum of a booster's trees."""
+    trees = [[tree["tree_structure"]] for tree in booster.dump_model()["tree_info"]]
+    for nodes in trees:
+        for node in nodes:
+            nodes += [node["left_child"], node["right_child"]] if "left_child" in node else []
+    flat = [node for nodes in trees for node in nodes]
+    forest = Forest(len(trees))
+    forest.n_features_in_ = booster.num_feature()
+    forest.tree_sizes_ = np.array([len(nodes) for nodes in trees], np.int64)
+    forest.node_features_ = np.array([node.get("split_feature", -1) for node in flat], np.int32)
+    cuts = np.array([node.get("threshold", 0.0) for node in flat])
+    # The largest float32 that is not above the cut sends every float32 the same way.
+    near = cuts.astype(np.float32)
+    cuts = np.where(near > cuts, np.nextafter(near, np.float32(-np.inf)), near)
+    leaves = np.array([node.get("leaf_value", 0.0) for node in flat], float) * len(trees) * factor
+    forest.node_values_ = np.where(forest.node_features_ < 0, leaves, cuts)
+    return forest
