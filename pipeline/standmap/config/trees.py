@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from standmap.config.base import OneOrMore, Section
+from standmap.config.heights import HeightsSection
 from standmap.config.tables import Columns, ConditionText, FormulaText, TableFile
 
 # The checks that real, unusual forests can fail.
@@ -55,6 +56,8 @@ class TreesSection(TableFile):
     """The column of total heights. Empty and 0 mean not measured."""
     height_unit: Literal["m", "dm", "cm", "ft"] = "m"
     """The unit of `height`."""
+    heights: HeightsSection = Field(default_factory=HeightsSection)
+    """How the heights that were not measured are estimated. They are grouped by plot and species by default."""
     species: str | None = None
     """The column of species."""
     density: Annotated[float | str | dict[str, float] | None, BeforeValidator(_wood_density)] = None

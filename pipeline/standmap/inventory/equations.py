@@ -56,7 +56,12 @@ def heights(trees: Trees, chosen: np.ndarray, target: str) -> np.ndarray:
     if (lacking := chosen & np.isnan(height)).any():
         cause = f"no height, which target {target!r} needs"
         raise InputError(
-            trees.describe(lacking, column, cause, "Fill it in, or use an equation without height.")
+            trees.describe(
+                lacking,
+                column,
+                cause,
+                "Measure enough heights to estimate the rest, or use an equation without height.",
+            )
         )
     return height[chosen]
 

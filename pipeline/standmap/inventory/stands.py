@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from standmap.config.targets import Target
-from standmap.errors import ConfigError, listing
-from standmap.inventory.equations import heights, stem_values
+from standmap.errors import ConfigError, InputError, listing
+from standmap.inventory.equations import heights, needs_height, stem_values
 from standmap.inventory.plausibility import tree_problems
 from standmap.inventory.problems import settle
 from standmap.inventory.trees import Trees, basal_area
@@ -19,6 +19,12 @@ _MEANS = ("mean_height", "lorey_height", "dominant_height", "mean_dbh", "quadrat
 def plot_values(trees: Trees, targets: dict[str, Target], *, seed: int = 0) -> pd.DataFrame:
     """A column for each target and a row for each plot, in the target's unit. Adds to `trees.notes`."""
     trees.notes += settle(tree_problems(trees))
+    if (
+        trees.section.height
+        and trees.frame["height"].isna().any()
+        and any(map(needs_height, targets.values()))
+    ):
+        _fill_heights(trees, seed)
     values = pd.DataFrame({name: _target(trees, name, target) for name, target in targets.items()})
     values[~trees.measured] = np.nan
     treeless = trees.measured & ~np.isin(np.arange(len(values)), trees.frame["plot"])
@@ -29,6 +35,29 @@ def plot_values(trees: Trees, targets: dict[str, Target], *, seed: int = 0) -> p
             "To train on it as 0, set `treeless: 0` in the target."
         )
     return values
+
+
+def _fill_heights(trees: Trees, seed: int) -> None:
+    from standmap.inventory.heights.filling import FEWEST_HEIGHTS, fill_heights
+
+    section, frame = trees.section, trees.frame
+    if frame["height"].count() < FEWEST_HEIGHTS:
+        # The targets name the rows whose heights they lack, if they lack any.
+        return
+    by = section.heights.by
+    groups = {} if by is not None else {"plot": trees.plots.ids[frame["plot"]]}
+    groups |= {column: trees.text(column) for column in filter(None, [section.species] if by is None else by)}
+    try:
+        filled = fill_heights(
+            frame["dbh"], frame["height"], pd.DataFrame(groups), settings=section.heights, seed=seed
+        )
+    except InputError as error:
+        raise InputError(f"{trees.table.source}, column {section.height!r}: {error}") from None
+    frame["height"], trees.filled_heights = filled
+    facts = filled.summary
+    if facts["filled"]:
+        counts = f"{facts['filled']:,} heights from {facts['measured']:,} measured ones"
+        trees.notes += [f"Estimated {counts}; held-out RMSE {facts['rmse']:.2f} m.", *facts["warnings"]]
 
 
 def _target(trees: Trees, name: str, target: Target) -> np.ndarray:

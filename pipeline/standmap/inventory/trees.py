@@ -1,6 +1,7 @@
 """From a tree list to the stems that count, in standard units and tied to their plots."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,8 @@ class Trees:
     problems: list[Problem] = field(default_factory=list)
     """Those met while reading. `tree_problems` gives all."""
     notes: list[str] = field(default_factory=list)
+    filled_heights: dict[str, Any] | None = None
+    """How missing heights were estimated, once they have been."""
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -9,6 +9,7 @@ from standmap.errors import ConfigError, InputError, listing
 from standmap.simulation.landscape import Landscape
 from standmap.simulation.rasters import write_rasters
 from standmap.simulation.survey import survey
+from standmap.simulation.trees import tree_list
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def write_landscape(
             (draft / readme.name).write_bytes(note.encode())
             (draft / "standmap.yaml").write_bytes(_template("standmap.yaml").encode())
             table.to_csv(draft / "plots.csv", index=False, lineterminator="\n")
+            tree_list(table, seed=seed).to_csv(draft / "trees.csv", index=False, lineterminator="\n")
             if not ours:
                 # Asked early too, as the rasters can take minutes.
                 _refuse_to_replace(draft, folder)

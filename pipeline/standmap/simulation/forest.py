@@ -10,6 +10,7 @@ from standmap.simulation.noise import Noise
 from standmap.simulation.terrain import Ground
 
 _PARCEL_SIZE = 760.0
+FORM_FACTOR = 0.46
 
 
 class LandCover(IntEnum):
@@ -64,7 +65,7 @@ def grow(noise: Noise, x: np.ndarray, y: np.ndarray, ground: Ground) -> Truth:
     height = np.where(planted, np.float32(31), np.float32(26)) * maturity * np.exp(site + 0.5 * patches)
     stocking = np.exp(0.08 * noise.spread("stocking", column, row) + patches)
     basal_area = np.where(planted, np.float32(1.9), np.float32(2.4)) * height**0.8 * stocking
-    volume = 0.46 * basal_area * height
+    volume = FORM_FACTOR * basal_area * height
     # Branches and leaves add to the stems' mass, of which 47% is carbon.
     carbon = volume * density * np.where(planted, np.float32(1.15), np.float32(1.3)) * 0.47
     cover = 1 - np.exp(-basal_area / 11)

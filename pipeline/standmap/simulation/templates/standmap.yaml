@@ -12,10 +12,18 @@ plots:
   crs: EPSG:32723
   group: cluster           # the plots of a cluster stay together in validation
 
+trees:
+  path: trees.csv
+  plot: plot_id
+  dbh: dbh_cm
+  height: height_m         # the missing ones are estimated from those measured
+  density: wood_density
+  plot_area: 400           # m2
+
 targets:                   # one map for each
-  carbon: {column: carbon, unit: Mg C/ha}
-  volume: {column: volume, unit: m3/ha}
-  height: {column: height, unit: m}
+  carbon: {from: carbon, equation: chave2014}
+  volume: {from: volume, equation: {form: form-factor, factor: 0.46}}
+  height: {from: lorey_height, treeless: 0}
 
 covariates:                # in any CRS and at any resolution
   landsat:
