@@ -2,13 +2,22 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import rasterio
 from affine import Affine
 
 import standmap
+from standmap.cli import main
 
 UTM = "EPSG:32723"
 WEST, NORTH = 500_000, 7_650_000
+
+
+def command(*words):
+    """Run the command line in this process, and return its exit code."""
+    with pytest.raises(SystemExit) as stop:
+        main([str(word) for word in words])
+    return stop.value.code
 
 
 def write_raster(path, values, *, pixel=100, west=WEST, north=NORTH, crs=UTM, transform=None, **tags):

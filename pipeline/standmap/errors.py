@@ -1,6 +1,7 @@
 """Errors that users can act on. Each message gives the file, row or key, the cause and the way out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -20,6 +21,22 @@ class InputError(StandmapError):
     """An input file is missing, unreadable, ambiguous or implausible."""
 
     exit_code = 3
+
+
+class Faults(list[StandmapError]):
+    """Errors gathered from steps that do not depend on each other, so that users hear of all at once."""
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except StandmapError as error:
+            self.append(error)
+
+    def settle(self) -> None:
+        """Raise them as one, of the kind that has to be fixed first."""
+        if self:
+            raise type(min(self, key=lambda error: error.exit_code))("\n".join(dict.fromkeys(map(str, self))))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

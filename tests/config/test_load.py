@@ -35,7 +35,7 @@ def test_words_that_yaml_would_convert_stay_text(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (BASE + "grid: {cel: 30}", "grid: unknown key 'cel'. Did you mean 'cell'"),
+        (BASE + "grid: {cel: 30}", "grid.cel: unknown key 'cel'. Did you mean 'cell'"),
         (BASE + "selction: none", "Did you mean 'selection'"),
         (BASE + "selection: ga-mutli", "selection: 'ga-mutli' is not known. Did you mean 'ga-multi'"),
         (BASE + "grid: {cell: -1}", "grid.cell: this must be greater than 0"),

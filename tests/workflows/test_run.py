@@ -11,17 +11,10 @@ import xarray
 import yaml
 
 import standmap
-from builders import NORTH, UTM, WEST, read_raster, small_job, write_raster
-from standmap.cli import main
+from builders import NORTH, UTM, WEST, command, read_raster, small_job, write_raster
 from standmap.errors import ConfigError, InputError, StandmapError
 from standmap.models.saved import SavedModel
 from standmap.simulation import write_landscape
-
-
-def command(*words):
-    with pytest.raises(SystemExit) as stop:
-        main([str(word) for word in words])
-    return stop.value.code
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import typer
 from standmap import __version__
 from standmap.errors import StandmapError
 
-COMMANDS = ("demo", "run", "stack")
+COMMANDS = ("demo", "check", "run", "stack", "heights", "allometry")
 
 app = typer.Typer(
     help="Maps of forest carbon, volume and height from field plots and imagery or LiDAR.",
@@ -46,5 +46,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="standmap")
     except StandmapError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo("\n".join(f"Error: {line}" for line in str(error).splitlines()), err=True)
         sys.exit(error.exit_code)

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -13,3 +14,15 @@ Tile = Annotated[
     int | None, Option(metavar="CELLS", help="The side of a tile. Default: what fits in memory.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Compute tiles on this dask cluster.")]
+Date = Annotated[
+    datetime.datetime | None,
+    Option(
+        formats=["%Y-%m-%d"],
+        metavar="YYYY-MM-DD",
+        help="The day that date windows count from. Default: today.",
+    ),
+]
+
+
+def day(moment: datetime.datetime | None) -> datetime.date | None:
+    return moment.date() if moment else None

@@ -1,14 +1,16 @@
 """What every section of the config shares. Nothing in this package imports a numeric library."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    ModelWrapValidatorHandler,
     StringConstraints,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
@@ -31,15 +33,21 @@ class Section(BaseModel):
         defer_build=True,
     )
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            unknown = [str(key) for key in given if key not in known]
-            if unknown:
-                raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown))
-        return given
+    def _explain_unknown_keys(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(given)
+        except ValidationError as error:
+            problems: list[Any] = error.errors()
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for problem in problems:
+            if problem["type"] in ("extra_forbidden", "invalid_key"):
+                key = str(problem["loc"][-1])
+                problem.update(
+                    type="value_error", ctx={"error": f"unknown key {key!r}. {suggest(key, known)}"}
+                )
+        raise ValidationError.from_exception_data(cls.__name__, problems)
 
 
 def is_url(location: str) -> bool:

@@ -1,5 +1,6 @@
-"""Reading a config, and saying plainly what is wrong with one."""
+"""Reading a config file."""
 
+import datetime
 import re
 from collections.abc import Mapping
 from os import PathLike
@@ -7,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
+from standmap.config.checking import checked
 from standmap.config.schema import Config
-from standmap.errors import ConfigError, suggest
+from standmap.errors import ConfigError
 
 ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]
 
@@ -19,13 +20,26 @@ MOST_VALUES = 100_000
 MOST_DEPTH = 20
 
 
-def load_config(config: ConfigLike, *, output: str | PathLike[str] | None = None) -> Config:
-    """A checked config from a YAML file, or from a mapping whose paths are relative to the working folder."""
-    if isinstance(config, Mapping):
-        config = _checked(dict(config), Path.cwd(), "config")
-    elif not isinstance(config, Config):
-        config = _checked(_read_yaml(Path(config)), Path(config).absolute().parent, str(config))
+def load_config(
+    config: ConfigLike, *, output: str | PathLike[str] | None = None, date: datetime.date | None = None
+) -> Config:
+    """A checked config from a YAML file, or from a mapping whose paths are relative to the working folder.
+
+    `date` is the day that relative date windows count from; by default, today.
+    """
+    if not isinstance(config, Config):
+        config = checked(*read_settings(config, date=date))
     return config if output is None else config.model_copy(update={"output": str(Path(output).absolute())})
+
+
+def read_settings(
+    config: Mapping[str, Any] | str | PathLike[str], *, date: datetime.date | None = None
+) -> tuple[Any, dict[str, Any], str]:
+    """The settings as given, what they are relative to, and their name in messages."""
+    context: dict[str, Any] = {"date": date or datetime.date.today()}
+    if isinstance(config, Mapping):
+        return dict(config), context | {"folder": Path.cwd()}, "config"
+    return _read_yaml(Path(config)), context | {"folder": Path(config).absolute().parent}, str(config)
 
 
 class _Loader(yaml.SafeLoader):
@@ -83,51 +97,3 @@ def _read_yaml(path: Path) -> Any:
         ) from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{path} is not YAML saved as UTF-8: {error}") from None
-
-
-def _checked(given: Any, folder: Path, name: str) -> Config:
-    if not isinstance(given, dict):
-        raise ConfigError(f"{name} must hold keys such as `plots`, `targets` and `covariates`.")
-    try:
-        return Config.model_validate(given, context={"folder": folder})
-    except ValidationError as error:
-        # A value that fits no member of a union fails once for each; the first says enough.
-        problems: dict[str, str] = {}
-        for problem in error.errors():
-            problems.setdefault(_key(problem, given), _cause(problem))
-        lines = [f"{name}: {key}: {cause}" if key else f"{name}: {cause}" for key, cause in problems.items()]
-        raise ConfigError("\n".join(lines)) from None
-
-
-def _key(problem: Any, given: Any) -> str:
-    """The dotted key as the user wrote it, without the names that pydantic gives to union members."""
-    parts = []
-    for part in problem["loc"]:
-        if (isinstance(given, dict) and part in given) or (
-            isinstance(given, list) and part in range(len(given))
-        ):
-            parts.append(str(part))
-            given = given[part]
-    if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
-        parts.append(problem["loc"][-1])
-    return ".".join(parts)
-
-
-def _cause(problem: Any) -> str:
-    context = problem.get("ctx", {})
-    match problem["type"]:
-        case "value_error":
-            return str(context["error"])
-        case "missing":
-            return "this is required."
-        case "union_tag_not_found":
-            return f"the key {context['discriminator']} is required."
-        case "union_tag_invalid" | "literal_error":
-            word = str(context.get("tag", problem["input"]))
-            choices = re.findall(r"'([^']*)'", context.get("expected_tags") or context["expected"])
-            return f"{word!r} is not known. {suggest(word, choices)}"
-        case "string_pattern_mismatch":
-            return f"{problem['input']!r} may hold only letters, digits, _ and -."
-        case "model_type" | "model_attributes_type" | "dict_type":
-            return f"this needs keys and values, as in `{{key: value}}`, not {problem['input']!r:.60}."
-    return f"{problem['msg'].replace('Input should', 'this must')}; it is {problem['input']!r:.60}."

@@ -75,6 +75,10 @@ class Source(ABC):
         """The files that can affect these features on this window of the map. A change to one redoes the tile."""
         return list(self.files)
 
+    def inspect(self) -> str:
+        """What `check` should say of this source's files. It may read more than their headers."""
+        return ""
+
     def notes(self) -> dict[str, Any]:
         """What the run's summary should say of this source, as JSON values."""
         return {}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from standmap.config.plots import PlotsSection
 from standmap.config.targets import Target
 from standmap.config.trees import TreesSection
 from standmap.config.units import HECTARES, hectares_in
-from standmap.errors import ConfigError, InputError, listing
+from standmap.errors import ConfigError, Faults, InputError, listing
 from standmap.inventory.identity import joined, separating_columns
+from standmap.inventory.oddities import odd_values, shared_positions
 from standmap.inventory.stands import plot_values
 from standmap.inventory.trees import PlotList, read_trees
 from standmap.tables import Table, read_table
@@ -37,6 +39,7 @@ class Plots:
     table: Table
     units: dict[str, str]
     notes: list[str]
+    filled_heights: dict[str, Any] | None = None
 
 
 def read_plots(
@@ -50,9 +53,26 @@ def read_plots(
     >>> plots.values["agb"].tolist(), plots.frame["reason"].tolist()
     ([120.0, nan], ['', 'no value for any target'])
     """
+    faults = Faults()
+    read = inspect_plots(plots, targets, trees, faults, seed=seed)
+    faults.settle()
+    return read
+
+
+def inspect_plots(
+    plots: PlotsSection,
+    targets: dict[str, Target],
+    trees: TreesSection | None,
+    faults: Faults,
+    *,
+    seed: int = 0,
+) -> Plots:
+    """As much as can be read. What cannot is NaN, with its error in `faults`."""
     from_trees = {name: target for name, target in targets.items() if target.quantity}
     if from_trees and trees is None:
-        raise ConfigError(f"targets.{next(iter(from_trees))} is computed from trees. Add a `trees` section.")
+        faults.append(
+            ConfigError(f"targets.{min(from_trees)} is computed from trees. Add a `trees` section.")
+        )
     named = [*(plots.id or []), plots.x, plots.y, plots.group, plots.stratum]
     named += [target.column for target in targets.values()]
     table = read_table(plots.path, plots, expect=[name for name in named if name])
@@ -61,26 +81,42 @@ def read_plots(
     kept = table.passes(plots.keep)
     if not kept.any():
         raise InputError(f"{table.source}: no row passes `keep: {plots.keep}`.")
-    x, y, crs, shapes = _locate(table, plots, kept, notes)
-    ids = _ids(table, plots, kept)
+    (x, y), crs, shapes = np.full((2, len(table)), np.nan), None, None
+    with faults.noting():
+        x, y, crs, shapes = _locate(table, plots, kept, notes)
+    ids = table.rows.astype(str).astype(object)
     reasons = np.where(kept, "", "left out by plots.keep").astype(object)
     if plots.id or crs:
         _mark_copies(table, reasons)
     distinct = reasons == ""
-    _refuse_repeated_ids(table, plots, ids, distinct, x, y)
+    identified = False
+    with faults.noting():
+        ids = _ids(table, plots, kept) if plots.id else ids
+        _refuse_repeated_ids(table, plots, ids, distinct, x, y)
+        identified = True
 
     values = pd.DataFrame(np.nan, index=pd.RangeIndex(len(table)), columns=list(targets))
     for name, target in targets.items():
         if target.column:
-            values.loc[kept, name] = _column_values(table.take(kept), name, target.column, target)
+            with faults.noting():
+                values.loc[kept, name] = _column_values(table.take(kept), name, target.column, target)
+                notes += odd_values(table, target.column, values[name].to_numpy(), target.unit)
+    filled_heights = None
     if trees and from_trees:
-        stems = read_trees(trees, PlotList(plots, table, ids, distinct))
-        values[list(from_trees)] = plot_values(stems, from_trees, seed=seed)
-        notes += [*stems.table.notes, *stems.notes]
+        with faults.noting():
+            # With ids in doubt the trees are still checked, against the first plot of each id.
+            wanted = (
+                distinct if identified else distinct & ~pd.Series(ids).where(distinct).duplicated().to_numpy()
+            )
+            stems = read_trees(trees, PlotList(plots, table, ids, wanted))
+            values[list(from_trees)] = plot_values(stems, from_trees, seed=seed)
+            notes += [*stems.table.notes, *stems.notes]
+            filled_heights = stems.filled_heights
+    notes += shared_positions(ids[distinct], x[distinct], y[distinct])
 
     if crs:
         reasons[(reasons == "") & (np.isnan(x) | np.isnan(y))] = "no coordinates"
-    if targets:
+    if targets and not faults:
         reasons[(reasons == "") & values.isna().all(axis=1).to_numpy()] = "no value for any target"
     frame = pd.DataFrame({"plot_id": ids, "row": table.rows, "x": x, "y": y})
     for key, column in (("group", plots.group), ("stratum", plots.stratum)):
@@ -88,12 +124,11 @@ def read_plots(
         frame[key] = pd.Series([label or None for label in labels], dtype=object)
     frame["reason"] = reasons
     units = {name: target.unit for name, target in targets.items()}
-    return Plots(frame, values, crs, shapes, table, units, [*table.notes, *notes])
+    return Plots(frame, values, crs, shapes, table, units, [*table.notes, *notes], filled_heights)
 
 
 def _ids(table: Table, plots: PlotsSection, kept: np.ndarray) -> np.ndarray:
-    if not plots.id:
-        return table.rows.astype(str).astype(object)
+    assert plots.id
     parts = [table.labels(name) if len(plots.id) > 1 else table.text(name) for name in plots.id]
     for name, part in zip(plots.id, parts, strict=True):
         way_out = "Give the plot an id or, if the row holds totals or remarks, delete it."

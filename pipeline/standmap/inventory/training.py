@@ -68,6 +68,10 @@ class Training:
             "reasons": reasons,
         }
 
+    def excluded_by_reason(self) -> list[str]:
+        ids = self.plots.frame["plot_id"].groupby(self.reasons)
+        return [f"Plot {listing(members)} is excluded: {reason}." for reason, members in ids if reason]
+
     def exclusions(self) -> str:
         reasons = [f"{count} x {reason}" for reason, count in self.counts()["reasons"].items()]
         return f"Excluded: {listing(reasons)}." if reasons else ""

@@ -95,7 +95,7 @@ def _summary(
         }
         for name, model in models.items()
     }
-    plots = training.counts() | {"notes": training.plots.notes}
+    plots = training.counts() | {"notes": training.plots.notes, "heights": training.plots.filled_heights}
     summary: dict[str, Any] = {"plots": plots, "targets": targets}
     summary["classes"] = {
         name: list(feature.labels) for name, feature in training.features.items() if feature.labels
