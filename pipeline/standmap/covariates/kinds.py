@@ -8,6 +8,9 @@ from standmap.covariates.source import Context, Source
 KINDS = {
     "raster": "standmap.covariates.raster:RasterSource",
     "imagery": "standmap.covariates.imagery.source:ImagerySource",
+    "terrain": "standmap.covariates.terrain.source:TerrainSource",
+    "points": "standmap.covariates.points.source:PointsSource",
+    "polygons": "standmap.covariates.stands:PolygonsSource",
     "coordinates": "standmap.covariates.coordinates:CoordinatesSource",
 }
 

@@ -5,10 +5,19 @@ from typing import Annotated
 from pydantic import Field
 
 from standmap.config.covariates.imagery import ImagerySection
+from standmap.config.covariates.points import PointsSection
+from standmap.config.covariates.polygons import PolygonsSection
 from standmap.config.covariates.raster import RasterSection
 from standmap.config.covariates.simple import ColumnsSection, CoordinatesSection
+from standmap.config.covariates.terrain import TerrainSection
 
 Covariate = Annotated[
-    RasterSection | ImagerySection | CoordinatesSection | ColumnsSection,
+    RasterSection
+    | ImagerySection
+    | TerrainSection
+    | PointsSection
+    | PolygonsSection
+    | CoordinatesSection
+    | ColumnsSection,
     Field(discriminator="kind"),
 ]

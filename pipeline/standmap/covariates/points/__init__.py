@@ -1,0 +1,1 @@
+"""`kind: points`: samples and stations, interpolated."""

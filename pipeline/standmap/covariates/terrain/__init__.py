@@ -1,0 +1,1 @@
+"""`kind: terrain`: what can be derived from a digital elevation model."""

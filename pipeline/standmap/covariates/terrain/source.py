@@ -1,0 +1,55 @@
+"""`kind: terrain`."""
+
+from collections.abc import Sequence
+from math import ceil, sqrt
+from typing import Any
+
+import numpy as np
+
+from standmap.cache import digest
+from standmap.config.covariates.terrain import TerrainSection
+from standmap.covariates.pixels import Layer, PixelSource
+from standmap.covariates.source import Context
+from standmap.covariates.terrain.ground import Ground
+from standmap.covariates.terrain.heights import Heights
+from standmap.covariates.terrain.variables import VARIABLES, Patch
+from standmap.covariates.terrain.whole import MOST_PIXELS, WholeDem
+from standmap.errors import ConfigError, listing
+from standmap.grid import Grid
+from standmap.locations import stamp
+from standmap.projection import crs_label
+
+# A square whose working arrays stay in the processor's cache.
+PATCH = 512
+
+
+class TerrainSource(PixelSource):
+    def __init__(self, settings: TerrainSection, context: Context) -> None:
+        self._heights = heights = Heights(settings, context)
+        self.files, self.extents, grid = heights.files, heights.extents, heights.grid
+        whole = [name for name in settings.variables if VARIABLES[name].whole]
+        if whole and grid.size > MOST_PIXELS:
+            raise ConfigError(
+                f"{context.key}: the DEM has {grid.size:,} pixels, and the limit for {listing(whole)} is "
+                f"{MOST_PIXELS:,}. Set `resolution: {ceil(1.1 * grid.cell_metres * sqrt(grid.size / MOST_PIXELS))}` "
+                "or more, or give only the files around the area."
+            )
+        reading = settings.model_dump(include={"crs", "nodata", "valid", "resolution", "height_unit"})
+        self._whole = WholeDem(
+            heights, settings.channel_order, digest(reading, sorted(map(stamp, self.files)))
+        )
+        layers: dict[str, Layer] = {
+            name: Layer(unit=VARIABLES[name].unit, cost=VARIABLES[name].cost) for name in settings.variables
+        }
+        super().__init__(settings, context, lattice=grid, layers=layers)
+
+    def read_layers(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
+        layers = {name: np.full(window.shape, np.nan, np.float32) for name in names}
+        for part in (window & self.lattice).tiles(PATCH):
+            patch = Patch(part, self._heights, Ground(self.lattice), self._whole)
+            for name in names:
+                layers[name][part.slices(window)] = VARIABLES[name].derive(patch)
+        return layers
+
+    def notes(self) -> dict[str, Any]:
+        return {"pixel_m": round(self.lattice.cell_metres, 3), "crs": crs_label(self.lattice.crs)}
