@@ -1,0 +1,1 @@
+"""Airborne LiDAR: from point clouds to heights above ground and their metrics."""

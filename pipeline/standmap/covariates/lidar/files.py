@@ -1,0 +1,96 @@
+"""LAS, LAZ and COPC files: what their headers say, and their points."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import laspy
+import numpy as np
+from lazrs import LazrsError
+
+from standmap.config.base import is_url
+from standmap.covariates.lidar.reference import read_reference
+from standmap.errors import InputError
+from standmap.locations import stamp
+from standmap.projection import Bounds
+
+SUFFIXES = (".las", ".laz")
+NOISE_CLASSES = (7, 18)
+CHUNK_POINTS = 1_000_000
+
+# LAZ 1.4 stores its fields apart, so the others need not be decoded.
+_Fields = laspy.DecompressionSelection
+GEOMETRY = _Fields.XY_RETURNS_CHANNEL | _Fields.Z | _Fields.CLASSIFICATION | _Fields.FLAGS
+
+
+@contextmanager
+def opened(path: str, **options: Any) -> Iterator[laspy.LasReader]:
+    """A laspy reader whose failure to open names the file."""
+    if is_url(path):
+        raise InputError(f"{path}: point clouds are read from disk. Download it, or mount its store.")
+    with _named(path):
+        reader = laspy.open(path, **options)
+    with reader:
+        yield reader
+
+
+@contextmanager
+def _named(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (laspy.LaspyException, LazrsError, OSError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be read as LAS or LAZ: {error}. Copy or download it again."
+        ) from None
+
+
+@dataclass(frozen=True)
+class CloudFile:
+    """A file's header. Stored coordinates times `xy_metres` and `z_metres` are metres."""
+
+    path: str
+    stamp: tuple[str | int, ...]
+    count: int
+    # In the units of the CRS.
+    bounds: Bounds
+    # Horizontal. None where neither the file nor the caller names one; metres are then assumed.
+    crs: str | None
+    xy_metres: float
+    z_metres: float
+    # False where Z is merely taken to have the unit of X and Y.
+    z_unit_stated: bool
+
+    @classmethod
+    def open(cls, path: str, *, crs: str | None = None, z_unit: str | None = None) -> "CloudFile":
+        """`crs` and `z_unit` (m, ft or us-ft) overrule the header."""
+        with opened(path) as reader:
+            header = reader.header
+        if header.point_count and _cut_short(path, header):
+            raise InputError(f"{path} is cut short. Copy or download it again.")
+        west, south, east, north = map(float, (*header.mins[:2], *header.maxs[:2]))
+        reference = read_reference(header, crs=crs, z_unit=z_unit)
+        return cls(path, tuple(stamp(path)), header.point_count, (west, south, east, north), *reference)
+
+    def chunks(self, fields: laspy.DecompressionSelection = GEOMETRY) -> Iterator[Any]:
+        """The points in file order, as laspy records of bounded size."""
+        with opened(self.path, decompression_selection=fields) as reader, _named(self.path):
+            yield from reader.chunk_iterator(CHUNK_POINTS)
+
+
+def usable(points: Any, noise: Collection[int] = NOISE_CLASSES) -> np.ndarray:
+    """Which of laspy's points are neither withheld nor classed as noise."""
+    kept = np.isin(np.arange(256), list(noise), invert=True)
+    return kept[np.asarray(points.classification)] & (np.asarray(points.withheld) == 0)
+
+
+def _cut_short(path: str, header: laspy.LasHeader) -> bool:
+    if header.are_points_compressed:
+        # Compressed points start with the position of the table that follows them.
+        with Path(path).open("rb") as file:
+            file.seek(header.offset_to_point_data)
+            end = int.from_bytes(file.read(8), "little", signed=True)
+    else:
+        end = header.offset_to_point_data + header.point_count * header.point_format.size
+    return max(end, header.offset_to_point_data + 8) > Path(path).stat().st_size
