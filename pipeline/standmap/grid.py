@@ -173,6 +173,8 @@ class Footprints:
 
     polygons: np.ndarray
     grid: Grid
+    # Given where the polygons stand for circles of this radius, in the units of the CRS.
+    radius: float | None = None
 
     @property
     def crs(self) -> str:

@@ -24,6 +24,8 @@ class PlotsSection(TableFile):
     """A column whose plots stay together in validation, such as a cluster."""
     radius: PositiveFloat | None = None
     """In metres. Train on each plot's own footprint instead of on its cell."""
+    side: PositiveFloat | None = None
+    """In metres. Likewise, for square plots that are centred on their coordinates and face grid north."""
     design: Literal["probability"] | None = None
     """Say `probability` if the plots are a probability sample of the area."""
     stratum: str | None = None
@@ -35,4 +37,6 @@ class PlotsSection(TableFile):
     def _both_coordinates(self) -> Self:
         if (self.x is None) != (self.y is None):
             raise ValueError("give both x and y, or neither")
+        if self.radius and self.side:
+            raise ValueError("plots are circles or squares: give `radius` or `side`, not both")
         return self

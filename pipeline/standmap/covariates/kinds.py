@@ -11,6 +11,7 @@ KINDS = {
     "terrain": "standmap.covariates.terrain.source:TerrainSource",
     "points": "standmap.covariates.points.source:PointsSource",
     "polygons": "standmap.covariates.stands:PolygonsSource",
+    "lidar": "standmap.covariates.lidar.source:LidarSource",
     "coordinates": "standmap.covariates.coordinates:CoordinatesSource",
 }
 

@@ -18,7 +18,13 @@ BLOCKS_PER_TASK = 32
 
 
 def sample_stack(
-    stack: Stack, rows: np.ndarray, columns: np.ndarray, polygons: np.ndarray | None, *, workers: int
+    stack: Stack,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    polygons: np.ndarray | None,
+    *,
+    workers: int,
+    radius: float | None = None,
 ) -> pd.DataFrame:
     """Every feature at these cells of the grid's lattice or, if given, over the polygons centred in them."""
     values = {name: np.full(len(rows), np.nan, np.float32) for name in stack.features}
@@ -39,7 +45,7 @@ def sample_stack(
                 if polygons is None:
                     found = _at_cells(source, names, stack.grid, rows[members], columns[members])
                 else:
-                    found = source.compute(Footprints(polygons[members], stack.grid), names)
+                    found = source.compute(Footprints(polygons[members], stack.grid, radius), names)
                 for name in names:
                     values[name][members] = found[name]
         advance()

@@ -21,7 +21,8 @@ from standmap.projection import (
     reproject,
 )
 
-CIRCLE_POINTS = 128
+CIRCLE_BEARINGS = np.linspace(0, 360, 128, endpoint=False)
+SQUARE_BEARINGS = np.array([45.0, 135.0, 225.0, 315.0])
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Placement:
     # Why a plot with coordinates is off the covariates, or "".
     misses: np.ndarray
     move: dict[str, Any] | None
+    # Of footprints that are true circles in the grid's CRS.
+    radius: float | None = None
 
 
 def plots_extent(plots: Plots) -> Grid | None:
@@ -64,20 +67,28 @@ def place_plots(plots: Plots, settings: PlotsSection, stack: Stack) -> Placement
         if not settings.ballpark:
             refuse_ballpark(move, what=plots.table.source, setting="plots.ballpark")
     footprints = None
-    if settings.radius or plots.shapes is not None:
+    metric = measures_in_metres(grid.crs, *map(float, reproject(*grid.middle, grid.crs, LONGITUDE_LATITUDE)))
+    if settings.radius or settings.side or plots.shapes is not None:
         footprints = np.full(len(x), None, object)
         if settings.radius:
-            footprints[hits] = _circles(x[hits], y[hits], settings.radius, grid)
+            footprints[hits] = _regular(x[hits], y[hits], settings.radius, CIRCLE_BEARINGS, grid, metric)
+        elif settings.side:
+            footprints[hits] = _regular(
+                x[hits], y[hits], settings.side / 2**0.5, SQUARE_BEARINGS, grid, metric
+            )
         elif plots.shapes is not None:
             footprints[hits] = reproject_shapes(plots.shapes[hits], crs, grid.crs)
-    return Placement(x, y, footprints, misses, move)
+    return Placement(x, y, footprints, misses, move, settings.radius if metric else None)
 
 
-def _circles(x: np.ndarray, y: np.ndarray, radius: float, grid: Grid) -> np.ndarray:
-    if measures_in_metres(grid.crs, *map(float, reproject(*grid.middle, grid.crs, LONGITUDE_LATITUDE))):
-        return shapely.buffer(shapely.points(x, y), radius, quad_segs=CIRCLE_POINTS // 4)
+def _regular(
+    x: np.ndarray, y: np.ndarray, radius: float, bearings: np.ndarray, grid: Grid, metric: bool
+) -> np.ndarray:
+    """Polygons with corners at these bearings, `radius` metres from each point."""
+    if metric:
+        corners = radius * np.column_stack([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))])
+        return shapely.polygons(np.column_stack([x, y])[:, None] + corners.round(9))
     longitude, latitude = reproject(x, y, grid.crs, LONGITUDE_LATITUDE)
-    bearings = np.linspace(0, 360, CIRCLE_POINTS, endpoint=False)
     rays = np.array(np.broadcast_arrays(longitude[:, None], latitude[:, None], bearings, radius))
     geod = parse_crs(LONGITUDE_LATITUDE).get_geod()
     assert geod is not None

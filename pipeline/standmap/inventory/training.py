@@ -132,7 +132,9 @@ def _on_grid(
     x, y = placement.x[index], placement.y[index]
     rows, columns = (np.floor(at).astype(np.int64) for at in stack.grid.positions(x, y))
     polygons = None if placement.footprints is None else placement.footprints[index]
-    values = sample_stack(stack, rows, columns, polygons, workers=workers).set_axis(index)
+    values = sample_stack(stack, rows, columns, polygons, workers=workers, radius=placement.radius).set_axis(
+        index
+    )
     if polygons is None:
         x, y = stack.grid.coordinates(rows + 0.5, columns + 0.5)
     return pd.DataFrame({"x": x, "y": y}, index).reindex(everyone), values.reindex(everyone)

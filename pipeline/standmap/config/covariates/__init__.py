@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from standmap.config.covariates.imagery import ImagerySection
+from standmap.config.covariates.lidar import LidarSection
 from standmap.config.covariates.points import PointsSection
 from standmap.config.covariates.polygons import PolygonsSection
 from standmap.config.covariates.raster import RasterSection
@@ -17,6 +18,7 @@ Covariate = Annotated[
     | TerrainSection
     | PointsSection
     | PolygonsSection
+    | LidarSection
     | CoordinatesSection
     | ColumnsSection,
     Field(discriminator="kind"),

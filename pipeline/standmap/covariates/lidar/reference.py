@@ -14,7 +14,8 @@ from standmap.projection import metres_per_unit, parse_crs
 UNITS = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937}
 UNIT_CODES = {9001: UNITS["m"], 9002: UNITS["ft"], 9003: UNITS["us-ft"]}
 WKT_RECORD, KEYS_RECORD, NUMBERS_RECORD, TEXT_RECORD = 2112, 34735, 34736, 34737
-MODEL_KEY, PROJECTED_KEY, XY_UNIT_KEY, VERTICAL_KEY, Z_UNIT_KEY = 1024, 3072, 3076, 4096, 4099
+MODEL_KEY, GEOGRAPHIC_KEY, PROJECTED_KEY = 1024, 2048, 3072
+XY_UNIT_KEY, VERTICAL_KEY, Z_UNIT_KEY = 3076, 4096, 4099
 
 
 class Reference(NamedTuple):
@@ -86,7 +87,7 @@ def _from_keys(keys: dict[int, int], entries: list[Any], numbers: bytes, text: b
     unit = UNIT_CODES.get(keys.get(XY_UNIT_KEY, 0))
     if coded and (unit is None or abs(coded.axis_info[0].unit_conversion_factor - unit) < 1e-6):
         return coded
-    if not entries:
+    if keys.get(MODEL_KEY) != 1 and not keys.keys() & {GEOGRAPHIC_KEY, PROJECTED_KEY}:
         return None
     if MODEL_KEY not in keys:
         entries = [(MODEL_KEY, 0, 1, 1 if PROJECTED_KEY in keys else 2), *entries]
