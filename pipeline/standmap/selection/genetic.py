@@ -1,7 +1,7 @@
 """The single- and multi-objective genetic searches of the Rio Grande paper."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -92,8 +92,12 @@ class GeneticSearch(ForestSelector):
             population = elite + breeder.offspring(
                 breeder.tournament(population, size - len(elite), TOURNAMENT)
             )
+        self.fitness_ = fitness(best)
         self._keep(best)
         return self
+
+    def findings(self, labels: Sequence[str]) -> dict[str, Any]:
+        return {"path": self.path_, "error_scale": self.error_scale_}
 
     def _error_scale(self, variance: float) -> float:
         scale = self.error_scale

@@ -1,5 +1,6 @@
 """Recursive removal of the least important feature, as in the Rio Grande paper."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -55,5 +56,9 @@ class RecursiveRemoval(ForestSelector):
             self.ranking_[weakest] = len(left)
             left.remove(weakest)
         best = min(self.path_, key=lambda step: (step["mse"], step["n_features"]))
+        self.fitness_ = best["mse"]
         self._keep(np.flatnonzero(self.ranking_ <= best["n_features"]))
         return self
+
+    def findings(self, labels: Sequence[str]) -> dict[str, Any]:
+        return {"path": self.path_, "ranking": [labels[column] for column in np.argsort(self.ranking_)]}
