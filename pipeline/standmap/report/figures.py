@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ _STYLE: dict[Any, Any] = {
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "font.size": 9.5,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.cycler(color=[GREEN, ORANGE, BLUE, PURPLE]),
+    "axes.prop_cycle": cycler(color=[GREEN, ORANGE, BLUE, PURPLE]),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,

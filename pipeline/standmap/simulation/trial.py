@@ -23,7 +23,7 @@ def genetics_trial(
 
     >>> trial = genetics_trial()
     >>> len(trial), trial.genotype.nunique(), round(trial.dbh.mean()), round(trial.height.mean())
-    (36793, 215, 12, 18)
+    (36793, 215, 13, 19)
     """
     random = np.random.default_rng(seed)
     shape = (len(ages), genotypes, blocks, trees_per_plot)

@@ -89,7 +89,7 @@ def fit_file(
     sizes = {"Diameter (cm)": read_diameters(table, size, dbh_unit) / (np.pi if girth else 1)}
     if height:
         sizes["Height (m)"] = read_heights(table, height, height_unit)[0]
-    complete = np.isfinite([measured, *sizes.values()]).all(axis=0)
+    complete = np.isfinite(measured + sum(sizes.values()))
     for note in table.notes:
         log.info(note)
     used = listing(repr(table.name(name)) for name in (response, size, height) if name)
@@ -196,5 +196,9 @@ def _config(overall: Allometry, cases: dict[str, Allometry], by: str | None, giv
         equation = {"by": by, "cases": own | {"default": equation}}
     targets = {_TARGETS[gives]: {"from": gives, "equation": equation | {"gives": gives}}}
     return yaml.safe_dump(
-        {"targets": targets}, sort_keys=False, default_flow_style=None, allow_unicode=True, width=1000
+        {"targets": targets},
+        sort_keys=False,
+        default_flow_style=None if cases else False,
+        allow_unicode=True,
+        width=1000,
     )

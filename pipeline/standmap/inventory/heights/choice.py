@@ -12,7 +12,7 @@ from standmap.inventory.heights.stems import Stems
 FOLDS = 5
 ENOUGH_HELD_OUT = 5000  # Further folds would change neither the choice nor the score.
 FEWEST_TO_CHOOSE = 50  # With fewer heights, cross-validation picks at random: the first form is used alone.
-SHARE_SD = 0.25
+USUAL_SHARE, SHARE_SD = 1 / 3, 0.25  # In doubt, the simpler model counts for more.
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Choice:
 def choose(known: Stems, settings: HeightsSection, *, seed: int, tree: np.ndarray | None = None) -> Choice:
     """`tree` has a code for each stem, shared by the measurements of one tree."""
     few = len(known) < FEWEST_TO_CHOOSE
-    forms = [settings.curve] if settings.curve != "auto" else list(FORMS)[: 1 if few else None]
+    forms: list[str] = [settings.curve] if settings.curve != "auto" else list(FORMS)[: 1 if few else None]
     fixed = {"auto": 0.0 if few else None, "curves": 0.0, "mlp": 1.0, "paper": 1.0}[settings.method]
     folds = _folds(known, tree, seed)
     observed, by_curves, by_network = _cross_validate(
@@ -87,10 +87,10 @@ def _cross_validate(
 
 
 def _share(missed: np.ndarray, offered: np.ndarray) -> float:
-    """The least-squares share of what the network offers, drawn towards a half as far as it is uncertain."""
+    """The least-squares share of what the network offers, drawn to the usual one where uncertain."""
     spread = np.sum(offered**2)
     if spread == 0:
         return 0.0
     share = np.sum(missed * offered) / spread
     doubt = np.sum((offered * (missed - share * offered)) ** 2) / spread**2
-    return float(np.clip(0.5 + (share - 0.5) * SHARE_SD**2 / (SHARE_SD**2 + doubt), 0, 1))
+    return float(np.clip(USUAL_SHARE + (share - USUAL_SHARE) * SHARE_SD**2 / (SHARE_SD**2 + doubt), 0, 1))

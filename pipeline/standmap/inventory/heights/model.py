@@ -10,6 +10,7 @@ from standmap.inventory.heights.stems import Stems
 from standmap.models.mlp import MLP
 
 TALLEST_TREE = 130.0
+MANY_STEMS = 30_000
 STEM_EPOCHS = 10_000_000  # The work given to a network. Many stems need few epochs.
 
 
@@ -23,6 +24,8 @@ class Network:
             self.mlp.set_params(decay=0, patience=None)
         else:
             epochs = int(np.clip(STEM_EPOCHS / len(stems), 300, 3000))
+            # Averaging removes the luck of the start, which matters little with so many stems.
+            networks = 2 if len(stems) > MANY_STEMS else networks
             self.mlp.set_params(validation=0, keep="mean", networks=networks, epochs=epochs)
         self.mlp.fit(self.inputs(stems), stems.height)
 

@@ -114,7 +114,8 @@ class MLP(RegressorMixin, BaseEstimator):
     def held_back(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:
         """Which rows were used for validation and not for training. Pass what `fit` was given."""
         check_is_fitted(self)
-        order, held = self._split(*validate_data(self, X, y, dtype=np.float64, reset=False), groups)
+        X, y = validate_data(self, X, y, dtype=np.float64, reset=False)
+        order, held = self._split(X, y, groups)
         return held[np.argsort(order)]
 
     def check_arrays(self) -> None:
