@@ -9,6 +9,7 @@ from standmap.config.dates import DateWindows
 from standmap.config.tables import Columns, ConditionText, TableFile
 
 Aggregate = Literal["mean", "minimum", "maximum", "sum"]
+_MEAN: list[Aggregate] = ["mean"]
 
 
 class VariogramSection(Section):
@@ -48,7 +49,7 @@ class PointsSection(TableFile):
     """The column of dates, for a table with one row per station and day."""
     windows: DateWindows = Field(default={})
     """Named periods over which each station's days are aggregated. Default: all the table's days."""
-    aggregate: OneOrMore[Aggregate] | dict[str, OneOrMore[Aggregate]] = Field(default=["mean"], min_length=1)
+    aggregate: OneOrMore[Aggregate] | dict[str, OneOrMore[Aggregate]] = Field(default=_MEAN, min_length=1)
     """What to take over a window, for all columns or by column. Default: the mean."""
     complete: float = Field(default=0.8, gt=0, le=1)
     """The share of a window's days that a station needs. A sum counts the missing days as average ones."""
@@ -61,7 +62,7 @@ class PointsSection(TableFile):
     def _consistent(self) -> Self:
         if (self.x is None) != (self.y is None):
             raise ValueError("give both x and y, or neither")
-        if self.date is None and (self.windows or self.aggregate != ["mean"]):
+        if self.date is None and (self.windows or self.aggregate != _MEAN):
             raise ValueError("`windows` and `aggregate` need `date`, the column of dates")
         if self.stations and not self.id:
             raise ValueError("`stations` needs `id`, the column that names the station in both tables")

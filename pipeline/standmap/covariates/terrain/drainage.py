@@ -85,7 +85,7 @@ def _flood(
     level = heights[0]
     while size or head < tail:
         if head < tail:
-            pixel, head = np.int64(queue[head]), head + 1
+            pixel, head = queue[head], head + 1
         else:
             size, head, tail = size - 1, 0, 0
             pixel = _pop(heap, size)

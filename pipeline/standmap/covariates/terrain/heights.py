@@ -67,7 +67,7 @@ def _band(file: RasterFile, settings: TerrainSection, key: str) -> Band:
     if file.count != 1:
         raise InputError(f"{key}: {file.path} has {file.count} bands, but a DEM has one, of heights.")
     tagged = (unit for unit, words in SPELLINGS.items() if plain_word(file.units[0] or "") in words)
-    unit = settings.height_unit or next(tagged, None)
+    unit = next(tagged, None) if settings.height_unit is None else settings.height_unit
     if unit is None and parse_crs(file.grid.crs).is_projected and metres_per_unit(file.grid.crs) != 1:
         raise InputError(
             f"{key}: {file.path} has coordinates that are not in metres, and does not say what its heights are in. "

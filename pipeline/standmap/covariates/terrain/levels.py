@@ -28,7 +28,7 @@ def _stretched(fixed: np.ndarray, heights: np.ndarray, aspect_ratio: float) -> n
         return fixed
     coarse = _stretched(_halved(fixed), _halved(heights), aspect_ratio)
     level = np.empty_like(fixed)
-    _relax(coarse, fixed, heights, np.float32(0.5 / (1 + aspect_ratio**2)), SWEEPS, level)
+    _relax(coarse, fixed, heights, 0.5 / (1 + aspect_ratio**2), SWEEPS, level)
     return level
 
 
@@ -58,7 +58,7 @@ def _relax(
     for row in range(height):
         for column in range(width):
             level[row, column] = coarse[row // 2, column // 2]
-    sideways = np.float32(0.5) - upright
+    sideways = 0.5 - upright
     for sweep in range(2 * sweeps):
         for row in range(height):
             above, line, below = level[max(row - 1, 0)], level[row], level[min(row + 1, height - 1)]

@@ -16,7 +16,8 @@ TRANSMITTANCE = 0.7
 LATITUDE_STEP = 0.5
 LOWEST, HEIGHT_STEP, HEIGHT_NODES = -500.0, 500.0, 21
 HORIZON_BINS = 256
-DAYS, MOMENTS = 73, 192
+# Every fifth day, counted from the start of the year, and every 7.5 minutes.
+DAYS, MOMENTS = np.arange(2.5, 365, 5), 192
 # Horizons are searched along the 32 lines that pass through pixel centres within three rows and columns.
 RAYS = np.array(
     [(down, across) for down in range(-3, 4) for across in range(-3, 4) if gcd(down, across) == 1]
@@ -26,7 +27,7 @@ RAYS = np.array(
 @lru_cache(maxsize=16)
 def _year(node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """At one latitude: unit vectors east, north and up to the risen sun, and its beam and diffuse energy by height."""
-    day = 2 * np.pi * (np.arange(DAYS)[:, None] + 0.5) / DAYS
+    day = 2 * np.pi * DAYS[:, None] / 365
     hour = 2 * np.pi * ((np.arange(MOMENTS) + 0.5) / MOMENTS - 0.5)
     # Spencer (1971), to its second harmonic.
     declination = 0.006918 - 0.399912 * np.cos(day) + 0.070257 * np.sin(day)
