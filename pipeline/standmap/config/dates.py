@@ -5,7 +5,7 @@ import datetime
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
 from standmap.config.base import Name, Section
 
@@ -100,6 +100,10 @@ def _days(text: str, today: datetime.date) -> tuple[datetime.date, datetime.date
     raise ValueError(f"{text!r} is not a date. {_SPELLINGS}")
 
 
+def _names_as_text(given: Any) -> Any:
+    return {str(name): window for name, window in given.items()} if isinstance(given, dict) else given
+
+
 def _distinct(windows: dict[str, DateWindow]) -> dict[str, DateWindow]:
     if len({name.casefold() for name in windows}) < len(windows):
         raise ValueError("two windows have names that differ only in letter case")
@@ -107,4 +111,4 @@ def _distinct(windows: dict[str, DateWindow]) -> dict[str, DateWindow]:
 
 
 # The type of a `windows` setting. Each name becomes part of its features' names.
-DateWindows = Annotated[dict[Name, DateWindow], AfterValidator(_distinct)]
+DateWindows = Annotated[dict[Name, DateWindow], BeforeValidator(_names_as_text), AfterValidator(_distinct)]

@@ -9,7 +9,8 @@ import numpy as np
 from standmap.compiled import kernel
 from standmap.config.covariates.pixels import TextureSection
 from standmap.covariates.glcm import MEASURES, glcm
-from standmap.covariates.source import Context, Feature, plain_word
+from standmap.covariates.layers import Layer, choose_layers
+from standmap.covariates.source import Context, Feature
 from standmap.errors import ConfigError, InputError, suggest
 from standmap.grid import Grid
 from standmap.rasters.bands import sample
@@ -21,23 +22,21 @@ ReadLayers = Callable[[Grid, Sequence[str]], dict[str, np.ndarray]]
 @dataclass(frozen=True, eq=False)
 class Texture:
     layer: str
-    window: int
+    side: int
     levels: int
     limits: Limits
     features: dict[str, Feature]
 
-    @property
-    def margin(self) -> int:
-        return self.window // 2
+    def margin(self, window: Grid) -> int:
+        return self.side // 2
 
-    def measure(self, values: np.ndarray, measures: Sequence[str]) -> dict[str, np.ndarray]:
+    def measure(self, values: np.ndarray, window: Grid, measures: Sequence[str]) -> dict[str, np.ndarray]:
         """The measures inside a margin. A pixel without data has no texture, whatever its neighbours have."""
+        margin = self.margin(window)
         grey = np.empty(values.shape, np.int16)
         _quantise(np.ascontiguousarray(values).ravel(), *self.limits, self.levels, grey.ravel())
-        found = glcm(
-            grey, window=self.window, levels=self.levels, measures=measures, margin=self.margin, n_jobs=1
-        )
-        holes = grey[self.margin : -self.margin, self.margin : -self.margin] < 0
+        found = glcm(grey, window=self.side, levels=self.levels, measures=measures, margin=margin, n_jobs=1)
+        holes = grey[margin:-margin, margin:-margin] < 0
         if holes.any():
             for pixels in found.values():
                 np.copyto(pixels, np.nan, where=holes)
@@ -54,31 +53,30 @@ def _quantise(values: np.ndarray, low: float, high: float, levels: int, grey: np
 
 def plan_textures(
     sections: Sequence[TextureSection],
-    usual_limits: dict[str, Limits | None],
+    layers: dict[str, Layer],
     context: Context,
     lattice: Grid,
     read_layers: ReadLayers,
 ) -> list[Texture]:
-    """`usual_limits` has every layer that can have texture, with its fixed grey-level limits if it has any."""
     textures = []
+    key = f"{context.key}.texture"
     several_windows = len({section.window for section in sections}) > 1
     for section in sections:
-        layers = [plain_word(name) for name in section.of] or list(usual_limits)
-        if not section.of and len(layers) > 1:
-            raise ConfigError(
-                f"{context.key}.texture: say which layers to measure with `of`. {suggest('', layers)}"
-            )
-        layers = ["" if name == context.name.lower() and "" in usual_limits else name for name in layers]
-        ranges = section.range if isinstance(section.range, dict) else dict.fromkeys(layers, section.range)
-        ranges = {plain_word(name): limits for name, limits in ranges.items()}
-        for name in (*layers, *ranges):
-            if name not in usual_limits:
-                raise ConfigError(
-                    f"{context.key}.texture: there is no {name!r}. {suggest(name, usual_limits)}"
-                )
-        for name in layers:
+        chosen = choose_layers(section.of, layers, context, key)
+        if (
+            not section.of
+            and len(families := dict.fromkeys(layers[name].family or name for name in chosen)) > 1
+        ):
+            raise ConfigError(f"{key}: say which layers to measure with `of`. {suggest('', families)}")
+        ranges: dict[str, Limits | None] = {}
+        if isinstance(section.range, dict):
+            for name, limits in section.range.items():
+                ranges |= dict.fromkeys(choose_layers([name], layers, context, key), limits)
+        else:
+            ranges = dict.fromkeys(chosen, section.range)
+        for name in chosen:
             learn = partial(_limits_from_data, name, context, lattice, read_layers)
-            given = ranges.get(name) or usual_limits[name]
+            given = ranges.get(name) or layers[name].limits
             low, high = given or context.remember(f"grey limits of {context.feature_name(name)}", learn)
             size = str(section.window) if several_windows else ""
             features = {

@@ -69,7 +69,8 @@ class Band:
     def _holes(self, stored: np.ndarray, holes: np.ndarray | None) -> np.ndarray | None:
         """Where there is no data, or None if there is data everywhere."""
         least, most = float(np.fmin.reduce(stored, axis=None)), float(np.fmax.reduce(stored, axis=None))
-        low, high = self.valid or (-LARGEST_MEASUREMENT, LARGEST_MEASUREMENT)
+        valid = self.valid or (self.file.ranges[self.number - 1] if self.file.ranges else None)
+        low, high = valid or (-LARGEST_MEASUREMENT, LARGEST_MEASUREMENT)
         tests = [] if holes is None else [holes]
         if least < low or most > high:
             tests.append((stored < low) | (stored > high))
@@ -79,7 +80,7 @@ class Band:
                 codes = [float(stored.dtype.type(code)) for code in codes]
         tests += [stored == (int(code) if code % 1 == 0 else code) for code in codes if least <= code <= most]
         holes = np.logical_or.reduce(tests) if len(tests) > 1 else next(iter(tests), None)
-        for fill in () if self.valid else USUAL_FILLS.get(stored.dtype.kind, ()):
+        for fill in () if valid else USUAL_FILLS.get(stored.dtype.kind, ()):
             if least <= fill <= most and fill not in codes:
                 self._refuse_fill(stored if holes is None else stored[~holes], fill)
         return holes
@@ -87,17 +88,31 @@ class Band:
     def _refuse_fill(self, stored: np.ndarray, fill: int) -> None:
         if (stored == fill).any():
             raise InputError(
-                f"{self.file.path}, band {self.number}: holds {fill}, which looks like a fill value but is not "
+                f"{self.file.address}, band {self.number}: holds {fill}, which looks like a fill value but is not "
                 f"tagged as nodata. Add `nodata: {fill}` to this covariate or, if it is a measurement, give the "
                 "range of real values as `valid: [lowest, highest]`."
             )
 
 
+def sample_windows(grid: Grid, *, side: int, spots: int) -> list[Grid]:
+    """Square windows spread evenly over a grid, `spots` each way, or all of a grid that they would fill."""
+
+    def spans(start: int, length: int) -> list[tuple[int, int]]:
+        if length <= side * spots:
+            return [(start, length)]
+        return [(start + int((spot + 0.5) / spots * length) - side // 2, side) for spot in range(spots)]
+
+    return [
+        grid.at(row, column, height, width) & grid
+        for row, height in spans(grid.row, grid.height)
+        for column, width in spans(grid.column, grid.width)
+    ]
+
+
 def sample(grid: Grid, read: Callable[[Grid], np.ndarray], *, side: int = 32, spots: int = 3) -> np.ndarray:
     """The known values in a few small windows spread over a grid: enough to judge their units."""
-    shares = (np.arange(spots) + 0.5) / spots
-    rows, columns = grid.row + shares * grid.height - side // 2, grid.column + shares * grid.width - side // 2
-    windows = {grid.at(row, column, side, side) & grid for row in rows for column in columns}
     with reading():
-        values = np.concatenate([read(window).ravel() for window in windows])
+        values = np.concatenate(
+            [read(window).ravel() for window in sample_windows(grid, side=side, spots=spots)]
+        )
     return values[~np.isnan(values)]

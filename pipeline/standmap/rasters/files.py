@@ -17,6 +17,7 @@ from standmap.errors import InputError
 from standmap.grid import Grid
 from standmap.locations import find_files
 from standmap.projection import parse_crs
+from standmap.rasters.archives import on_disk, unpacked
 
 RASTER_SUFFIXES = {
     ".tif",
@@ -31,6 +32,7 @@ RASTER_SUFFIXES = {
     ".hgt",
     ".rst",
     ".dat",
+    ".hdf",
 }
 MOST_OPEN_FILES = 64
 # GDAL would take 5% of the host's memory, whatever a container allows.
@@ -47,7 +49,7 @@ def reading() -> Iterator[dict[str, Any]]:
         return
     _thread.datasets = {}
     try:
-        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES):
+        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, CPL_VSIL_GZIP_WRITE_PROPERTIES="NO"):
             yield _thread.datasets
     finally:
         for dataset in vars(_thread).pop("datasets").values():
@@ -74,7 +76,9 @@ def opened(path: str) -> Iterator[Any]:
 class RasterFile:
     """A raster's header. Tuples have one item per band."""
 
+    # The file on disk, which may be an archive, and what GDAL opens.
     path: str
+    address: str
     grid: Grid
     dtype: str
     nodata: tuple[float | None, ...]
@@ -83,6 +87,8 @@ class RasterFile:
     descriptions: tuple[str | None, ...]
     units: tuple[str | None, ...]
     has_mask: bool
+    # The lowest and highest stored number that is a measurement, where the format tells.
+    ranges: tuple[tuple[float, float] | None, ...] = ()
 
     @classmethod
     def open(cls, path: str, *, crs: str | None = None) -> "RasterFile":
@@ -94,6 +100,7 @@ class RasterFile:
                 count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
                 wkt = parse_crs(crs).to_wkt() if crs else dataset.crs.to_wkt(version="WKT2_2019")
                 return cls(
+                    on_disk(path),
                     path,
                     Grid(wkt, dataset.transform, dataset.height, dataset.width),
                     dataset.dtypes[0],
@@ -109,10 +116,13 @@ class RasterFile:
     def count(self) -> int:
         return len(self.scales)
 
+    def dtype_of(self, number: int) -> str:
+        return self.dtype
+
     def read(self, number: int, window: Grid) -> tuple[np.ndarray, np.ndarray | None]:
         """A band's stored numbers in a window inside the file, and where the file's own mask hides them."""
         part = Window(window.column, window.row, window.width, window.height)
-        with opened(self.path) as dataset:
+        with opened(self.address) as dataset:
             hidden = dataset.read_masks(number, window=part) == 0 if self.has_mask else None
             return dataset.read(number, window=part), hidden
 
@@ -126,9 +136,14 @@ def _check_placed(path: str, dataset: Any, crs: str | None) -> None:
         raise InputError(f"{path} names no coordinate system. Give it with `crs`, as in `crs: EPSG:32723`.")
 
 
+def find_rasters(locations: Iterable[str], *, key: str) -> list[str]:
+    """The addresses of the rasters that paths, folders, globs and archives hold."""
+    found = unpacked(find_files(locations, suffixes=RASTER_SUFFIXES, key=key), suffixes=RASTER_SUFFIXES)
+    if not found:
+        raise InputError(f"{key}: the archive holds no raster.")
+    return found
+
+
 def open_rasters(locations: Iterable[str], *, key: str, crs: str | None = None) -> list[RasterFile]:
     with reading():
-        return [
-            RasterFile.open(path, crs=crs)
-            for path in find_files(locations, suffixes=RASTER_SUFFIXES, key=key)
-        ]
+        return [RasterFile.open(address, crs=crs) for address in find_rasters(locations, key=key)]

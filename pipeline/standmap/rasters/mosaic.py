@@ -1,15 +1,16 @@
 """Many pieces as one layer on one lattice."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
-from standmap.compiled import kernel
 from standmap.grid import Grid
+from standmap.projection import same_crs
 from standmap.rasters.bands import Piece
+from standmap.rasters.pile import middle_of
 from standmap.rasters.resample import resampler
 
 # Lattice pixels by which a reprojected piece may bulge past its outline's sampled points.
@@ -41,94 +42,61 @@ def read_anywhere(piece: Piece, window: Grid) -> np.ndarray:
     return values
 
 
-class Mosaic:
-    """Where pieces overlap, values take their median and classes their commonest, whatever the files' order.
+class Placement:
+    """Where rasters lie on one lattice. Those off it are moved by nearest neighbour, which keeps their texture."""
 
-    Pieces off the lattice are moved onto it by nearest neighbour, which keeps their values and texture.
-    """
-
-    def __init__(self, pieces: Sequence[Piece], grid: Grid, *, categorical: bool = False) -> None:
-        self.pieces, self.grid, self.categorical = list(pieces), grid, categorical
-        self._aligned = [piece.grid.on_lattice_of(grid) for piece in pieces]
-        self._places = [
-            aligned or grid.around(piece.grid.bounds, piece.grid.crs).padded(BULGE)
-            for piece, aligned in zip(pieces, self._aligned, strict=True)
-        ]
+    def __init__(self, grids: Sequence[Grid], grid: Grid) -> None:
+        self.grids, self.grid = list(grids), grid
+        aligned = {own: own.on_lattice_of(grid) for own in set(grids)}
+        places = {own: aligned[own] or grid.around(own.bounds, own.crs).padded(BULGE) for own in aligned}
+        self._aligned, self._places = [aligned[own] for own in grids], [places[own] for own in grids]
         self._edges = np.array(
             [(at.row, at.column, at.row + at.height, at.column + at.width) for at in self._places]
         )
 
     def touching(self, window: Grid) -> np.ndarray:
-        """The numbers of the pieces that reach into a window."""
+        """The numbers of the rasters that reach into a window."""
         starts, ends = self._edges[:, :2], self._edges[:, 2:]
         reach = (starts < (window.row + window.height, window.column + window.width)) & (
             ends > (window.row, window.column)
         )
         return np.flatnonzero(reach.all(axis=1))
 
+    def overlap(self) -> int:
+        """About the most rasters that share a pixel."""
+        centres = {(at.row + at.height // 2, at.column + at.width // 2) for at in self._places}
+        return max(len(self.touching(self.grid.at(*centre, 1, 1))) for centre in centres)
+
+    def locate(self, number: int, window: Grid) -> tuple[Grid, Grid, Callable[[np.ndarray], np.ndarray]]:
+        """The part of a window that a raster covers, its own pixels to read for that, and the way between."""
+        own, aligned, part = self.grids[number], self._aligned[number], window & self._places[number]
+        if aligned:
+            row, column = part.row - aligned.row + own.row, part.column - aligned.column + own.column
+            return part, own.at(row, column, *part.shape), lambda values: values
+        if not (part.is_upright and own.is_upright and same_crs(part.crs, own.crs)):
+            move = resampler(part, own, "nearest")
+            return part, move.window, move
+        down, _ = own.positions(*part.coordinates(part.row + np.arange(part.height) + 0.5, 0))
+        _, across = own.positions(*part.coordinates(0, part.column + np.arange(part.width) + 0.5))
+        rows, columns = np.floor(down).astype(int), np.floor(across).astype(int)
+        pixels = own.spanning(rows + 0.5, columns + 0.5)
+        return part, pixels, lambda values: values.take(columns - pixels.column, 1).take(rows - pixels.row, 0)
+
+
+class Mosaic(Placement):
+    """Where pieces overlap, values take their median and classes their commonest, whatever the files' order."""
+
+    def __init__(self, pieces: Sequence[Piece], grid: Grid, *, categorical: bool = False) -> None:
+        super().__init__([piece.grid for piece in pieces], grid)
+        self.pieces, self.categorical = list(pieces), categorical
+
     def read(self, window: Grid) -> np.ndarray:
         """Any window of the lattice."""
         numbers = self.touching(window)
         parts = [window & self._places[number] for number in numbers]
-        if len(parts) == 1 and parts[0].shape == window.shape:
-            return self._read_piece(numbers[0], window)
-        # Known values are piled up per pixel, so memory follows the depth of overlap, not the number of pieces.
-        depth = np.zeros(window.shape, np.int32)
-        for part in parts:
-            depth[part.slices(window)] += 1
-        pile = np.empty((depth.max(initial=1), *window.shape), np.float32)
-        depth[:] = 0
-        for number, part in zip(numbers, parts, strict=True):
-            _pile_up(
-                self._read_piece(number, part),
-                part.row - window.row,
-                part.column - window.column,
-                pile,
-                depth,
-            )
-        values = np.empty(window.shape, np.float32)
-        _middle_values(pile.reshape(len(pile), -1), depth.ravel(), self.categorical, values.ravel())
-        return values
+        layers = (self._read_piece(number, window) for number in numbers)
+        return middle_of(window, parts, layers, commonest=self.categorical)
 
-    def _read_piece(self, number: int, part: Grid) -> np.ndarray:
-        piece, aligned = self.pieces[number], self._aligned[number]
-        if aligned:
-            row, column = (
-                part.row - aligned.row + piece.grid.row,
-                part.column - aligned.column + piece.grid.column,
-            )
-            return piece.read(piece.grid.at(row, column, *part.shape))
-        move = resampler(part, piece.grid, "nearest")
-        return move(read_anywhere(piece, move.window))
-
-
-@kernel
-def _pile_up(values: np.ndarray, top: int, left: int, pile: np.ndarray, depth: np.ndarray) -> None:
-    for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
-            value, level = values[row, column], depth[top + row, left + column]
-            pile[level, top + row, left + column] = value
-            depth[top + row, left + column] = level + (value == value)
-
-
-@kernel
-def _middle_values(pile: np.ndarray, depth: np.ndarray, commonest: bool, out: np.ndarray) -> None:
-    ordered = np.empty(len(pile), np.float32)
-    for pixel in range(len(out)):
-        count = depth[pixel]
-        # An insertion sort made of min and max has no branch to mispredict.
-        for level in range(count):
-            value = pile[level, pixel]
-            for place in range(level):
-                ordered[place], value = min(ordered[place], value), max(ordered[place], value)
-            ordered[level] = value
-        if count == 0:
-            out[pixel] = np.nan
-        elif commonest:
-            run, longest = 0, 0
-            for place in range(count):
-                run = run + 1 if place and ordered[place] == ordered[place - 1] else 1
-                if run > longest:
-                    longest, out[pixel] = run, ordered[place]
-        else:
-            out[pixel] = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    def _read_piece(self, number: int, window: Grid) -> np.ndarray:
+        _, pixels, move = self.locate(number, window)
+        return move(read_anywhere(self.pieces[number], pixels))

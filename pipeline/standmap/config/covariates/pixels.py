@@ -1,8 +1,8 @@
 """Settings shared by the covariates that are read from rasters."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator
 
 from standmap.config.base import Location, OneOrMore, Section
 
@@ -40,6 +40,24 @@ class TextureSection(Section):
         return window
 
 
+class NeighbourhoodSection(Section):
+    distances: OneOrMore[PositiveFloat] = Field(min_length=1)
+    """How far the square reaches from its centre pixel, in metres."""
+    of: OneOrMore[str] = Field(default=[])
+    """The layers to measure. Default: all but classes."""
+    measures: OneOrMore[Literal["mean", "sd"]] = Field(default=["mean", "sd"], min_length=1)
+    """The mean, the standard deviation, or both."""
+
+
+def _bare_distances(given: Any) -> Any:
+    items = given if isinstance(given, list | tuple) else [given]
+    return (
+        {"distances": given}
+        if items and all(isinstance(item, int | float | str) for item in items)
+        else given
+    )
+
+
 class PixelsSection(Section):
     path: OneOrMore[Location] = Field(min_length=1)
     """Files, folders, globs or URLs."""
@@ -53,6 +71,12 @@ class PixelsSection(Section):
     """Default: fine pixels are averaged, coarse ones interpolated, and classes taken by majority."""
     texture: OneOrMore[TextureSection] = Field(default=[])
     """Grey-level co-occurrence measures, computed on the pixels and then averaged to the cell."""
+    neighbourhood: Annotated[OneOrMore[NeighbourhoodSection], BeforeValidator(_bare_distances)] | None = None
+    """Means and standard deviations around each pixel: distances in metres, or `{distances:, of:, measures:}`."""
+
+    def with_default_neighbourhood(self, default: NeighbourhoodSection) -> Self:
+        """These settings with a neighbourhood, unless they have their own or refuse one with `[]`."""
+        return self.model_copy(update={"neighbourhood": [default]}) if self.neighbourhood is None else self
 
 
 Scaling = float | list[float] | dict[str, float] | None

@@ -1,0 +1,83 @@
+"""Files inside .zip and .tar downloads, read where they are through GDAL's virtual paths."""
+
+import re
+import tarfile
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+from urllib.request import urlopen
+
+from standmap.config.base import is_url
+from standmap.errors import InputError
+from standmap.locations import natural_order
+
+ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".gz"}
+# The largest metadata file of a supported sensor has under 1 MB.
+MOST_TEXT_BYTES = 16 * 2**20
+
+_ARCHIVE = re.compile(r"(?i)\.(zip|tar|tgz|tar\.gz)$")
+_MEMBER = re.compile(r"/vsi(zip|tar)/\{(.+)\}/(.+)")
+
+
+def on_disk(address: str) -> str:
+    """The archive that holds a file, or else the file itself."""
+    member = _MEMBER.fullmatch(address)
+    return member[2] if member else address
+
+
+def plain_path(address: str) -> PurePosixPath:
+    """The folders and name of a file, wherever it is.
+
+    >>> plain_path("https://example.org/scene/B04.tif?key=1").name
+    'B04.tif'
+    """
+    if member := _MEMBER.fullmatch(address):
+        address = f"{member[2]}/{member[3]}"
+    return PurePosixPath(unquote(urlsplit(address).path) if is_url(address) else address.replace("\\", "/"))
+
+
+def unpacked(paths: Iterable[str], *, suffixes: Collection[str]) -> list[str]:
+    """The same files, with each archive replaced by the addresses of its members that have these suffixes."""
+    addresses = []
+    for path in paths:
+        if is_url(path) or not _ARCHIVE.search(path):
+            addresses.append(path)
+            continue
+        kind = "zip" if path.lower().endswith(".zip") else "tar"
+        with _naming(path), zipfile.ZipFile(path) if kind == "zip" else tarfile.open(path) as archive:
+            names = archive.namelist() if isinstance(archive, zipfile.ZipFile) else archive.getnames()
+        for name in map(PurePosixPath, sorted(names, key=natural_order)):
+            # macOS packs a hidden twin of every file.
+            if name.suffix.lower() in suffixes and not name.name.startswith("."):
+                addresses.append(f"/vsi{kind}/{{{path}}}/{name}")
+    return addresses
+
+
+def read_text(address: str) -> str:
+    """A metadata file on disk, in an archive or on the web."""
+    with _naming(address):
+        if not (member := _MEMBER.fullmatch(address)):
+            web = address.lower().startswith(("http://", "https://"))
+            with urlopen(address, timeout=60) if web else Path(address).open("rb") as file:
+                content = file.read(MOST_TEXT_BYTES)
+        elif member[1] == "zip":
+            with zipfile.ZipFile(member[2]) as archive, archive.open(member[3]) as file:
+                content = file.read(MOST_TEXT_BYTES)
+        else:
+            with tarfile.open(member[2]) as tape:
+                entry = next(entry for entry in tape if str(PurePosixPath(entry.name)) == member[3])
+                stream = tape.extractfile(entry)
+                content = stream.read(MOST_TEXT_BYTES) if stream else b""
+    return str(content.decode("latin-1"))
+
+
+@contextmanager
+def _naming(address: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{address.partition('?')[0]} cannot be read: {error}. If it was cut short, download it again."
+        ) from None
