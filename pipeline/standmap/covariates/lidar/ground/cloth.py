@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from standmap.compiled import inlined, kernel
+from standmap.covariates.lidar.ground.trend import bilinear
 
 GRAVITY = 0.2
 DAMPING = 0.01
@@ -16,7 +17,7 @@ SPRING = 0.3
 # The cloth is at rest when no particle moves this many metres in a step.
 AT_REST = 0.005
 MARGIN = 2
-# Slope smoothing: the largest step and gap in metres, and the smallest hanging patch in particles.
+# Slope smoothing: the largest step in metres, and the smallest hanging patch in particles.
 SMOOTH_STEP = 0.3
 SMOOTH_PATCH = 50
 
@@ -157,7 +158,7 @@ def _collide(line: np.ndarray, before: np.ndarray, free: np.ndarray, ceiling: np
 
 @kernel
 def _lay_on_slopes(cloth: np.ndarray, ceiling: np.ndarray, free: np.ndarray, large: np.ndarray) -> None:
-    """Spreads from pinned particles into large hanging patches, for as long as the surface is gentle and near."""
+    """Spreads from pinned particles into large hanging patches, for as long as the surface is gentle."""
     rows, columns = cloth.shape
     pinned = [(i, j) for i in range(rows) for j in range(columns) if not free[i, j]]
     while pinned:
@@ -165,7 +166,7 @@ def _lay_on_slopes(cloth: np.ndarray, ceiling: np.ndarray, free: np.ndarray, lar
         for k, m in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
             if not (0 <= k < rows and 0 <= m < columns and free[k, m] and large[k, m]):
                 continue
-            if max(abs(ceiling[k, m] - ceiling[i, j]), ceiling[k, m] - cloth[k, m]) < SMOOTH_STEP:
+            if abs(ceiling[k, m] - ceiling[i, j]) < SMOOTH_STEP:
                 cloth[k, m], free[k, m] = ceiling[k, m], 0
                 pinned.append((k, m))
 
@@ -176,9 +177,5 @@ def _near_cloth(
 ) -> np.ndarray:
     near = np.empty(len(height), np.bool_)
     for point in range(len(height)):
-        i, j = int(row[point]), int(column[point])
-        north, east = row[point] - i, column[point] - j
-        lower = cloth[i, j] * (1 - east) + cloth[i, j + 1] * east
-        upper = cloth[i + 1, j] * (1 - east) + cloth[i + 1, j + 1] * east
-        near[point] = abs(lower * (1 - north) + upper * north - height[point]) < threshold
+        near[point] = abs(bilinear(cloth, row[point], column[point]) - height[point]) < threshold
     return near
