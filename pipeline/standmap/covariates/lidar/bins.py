@@ -1,0 +1,198 @@
+"""Points packed into 8 bytes each and sorted into square bins, on disk and in memory.
+
+Coordinates are whole millimetres, and bins lie on multiples of their side. Once sorted, the points of a place are
+therefore the same array whatever files they came from and in whatever order.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from standmap.compiled import inlined, kernel
+
+BIN_BITS = 15
+BIN = 2**BIN_BITS
+BIN_METRES = BIN / 1000
+
+FIRST, LAST, GROUND, STRUCTURE = 1, 2, 4, 8
+# From the lowest bit of a word up: flags, Z, then the place within the bin along a Z-order curve.
+FLAG_BITS, Z_BITS = 4, 28
+Z_LIMIT = 2 ** (Z_BITS - 1)
+# A bin's key is its row times this, plus its column.
+ROW = 2**32
+
+
+def millimetres(metres: Any) -> np.ndarray:
+    # Files in steps of 0.25 or 0.5 mm hold exact halves, which must not round by the file's offset.
+    return np.asarray(np.floor(np.asarray(metres) * 1000 + 0.501), np.int64)
+
+
+class Box(NamedTuple):
+    """A rectangle of bins, without its east column and north row."""
+
+    west: int
+    south: int
+    east: int
+    north: int
+
+    @classmethod
+    def around(cls, metres: Sequence[float]) -> "Box":
+        west, south, east, north = (millimetres(metres) + np.array([-1, -1, 1, 1])) >> BIN_BITS
+        return cls(int(west), int(south), int(east) + 1, int(north) + 1)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.north - self.south, 0), max(self.east - self.west, 0)
+
+    @property
+    def metres(self) -> np.ndarray:
+        return np.array(self) * BIN_METRES
+
+    def padded(self, bins: int) -> "Box":
+        return Box(self.west - bins, self.south - bins, self.east + bins, self.north + bins)
+
+    def __and__(self, other: "Box") -> "Box":
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Millimetres, with x and y counted from the south-west corner of the box."""
+
+    box: Box
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    flags: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, which: np.ndarray) -> "Points":
+        return Points(self.box, self.x[which], self.y[which], self.z[which], self.flags[which])
+
+    def flagged(self, flag: int) -> np.ndarray:
+        return np.asarray(self.flags & flag != 0)
+
+    def absolute(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.x + np.int64(self.box.west * BIN), self.y + np.int64(self.box.south * BIN)
+
+
+def write_bins(folder: Path, chunks: Iterable[tuple[np.ndarray, ...]]) -> None:
+    """Store chunks of x, y and z in millimetres, with their flags. Only one is held at a time."""
+    runs, written = [np.empty((3, 0), np.int64)], 0
+    with (folder / "points").open("wb") as file:
+        for x, y, z, flags in chunks:
+            numbers, keys = pd.factorize((y >> BIN_BITS) * ROW + (x >> BIN_BITS), sort=True)
+            counts = np.bincount(numbers, minlength=len(keys))
+            starts = np.cumsum(counts) - counts
+            file.write(_pack(x, y, np.asarray(z, np.int64), flags, numbers, starts.copy()).data)
+            runs.append(np.array([keys, written + starts, counts], np.int64))
+            written += len(x)
+    index = np.concatenate(runs, axis=1)
+    np.save(folder / "runs.npy", index.take(np.argsort(index[0], kind="stable"), axis=1))
+
+
+def occupied_bins(folder: Path, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and rows of a store's bins that hold points. They may repeat."""
+    rows, columns = np.divmod(_runs(folder, box)[0] - box.west, ROW)
+    return columns + box.west, rows
+
+
+def read_bins(folders: Sequence[Path], box: Box, *, merge: bool = False) -> Points:
+    """The points of several stores within a box. `merge` sorts them, and makes one of those that coincide."""
+    found = [_runs(folder, box) for folder in folders]
+    keys, _, counts = np.concatenate([np.empty((3, 0), np.int64), *found], axis=1)
+    rows, columns = np.divmod(keys - box.west - box.south * ROW, ROW)
+    numbers = rows * box.shape[1] + columns
+    sizes = np.bincount(numbers, counts, minlength=box.shape[0] * box.shape[1]).astype(np.int64)
+    ends = np.cumsum(sizes)
+    words, filled, done = np.empty(counts.sum(), np.int64), ends - sizes, 0
+    for folder, runs in zip(folders, found, strict=True):
+        if count := runs.shape[1]:
+            _copy(
+                np.asarray(np.memmap(folder / "points", np.int64, "r")), runs, numbers[done:], filled, words
+            )
+            done += count
+    if merge:
+        for number in np.flatnonzero(sizes):
+            words[ends[number] - sizes[number] : ends[number]].sort()
+    return Points(box, *_unpack(words, ends, box.shape[1], merge))
+
+
+def _runs(folder: Path, box: Box) -> np.ndarray:
+    """The key, start and length of each run of points in the box."""
+    index = np.asarray(np.load(folder / "runs.npy", mmap_mode="r"))
+    rows = np.arange(box.south, box.north) * ROW
+    first, last = np.searchsorted(index[0], [rows + box.west, rows + box.east])
+    return np.concatenate(
+        [index[:, :0], *(index[:, a:b] for a, b in zip(first, last, strict=True) if a < b)], axis=1
+    )
+
+
+@inlined
+def _spread(bits: int) -> int:
+    bits = (bits | bits << 8) & 0x00FF00FF
+    bits = (bits | bits << 4) & 0x0F0F0F0F
+    bits = (bits | bits << 2) & 0x33333333
+    return (bits | bits << 1) & 0x55555555
+
+
+@inlined
+def _squeeze(bits: int) -> int:
+    bits &= 0x55555555
+    bits = (bits | bits >> 1) & 0x33333333
+    bits = (bits | bits >> 2) & 0x0F0F0F0F
+    bits = (bits | bits >> 4) & 0x00FF00FF
+    return (bits | bits >> 8) & 0xFFFF
+
+
+@kernel
+def _pack(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, flags: np.ndarray, numbers: np.ndarray, filled: np.ndarray
+) -> np.ndarray:
+    words = np.empty(len(x), np.int64)
+    for point in range(len(x)):
+        place = _spread(x[point] & (BIN - 1)) | _spread(y[point] & (BIN - 1)) << 1
+        level = min(max(z[point] + Z_LIMIT, 0), 2 * Z_LIMIT - 1)
+        words[filled[numbers[point]]] = (place << Z_BITS | level) << FLAG_BITS | flags[point]
+        filled[numbers[point]] += 1
+    return words
+
+
+@kernel
+def _copy(
+    stored: np.ndarray, runs: np.ndarray, numbers: np.ndarray, filled: np.ndarray, words: np.ndarray
+) -> None:
+    for run in range(runs.shape[1]):
+        start, count, to = runs[1, run], runs[2, run], filled[numbers[run]]
+        for step in range(count):
+            words[to + step] = stored[start + step]
+        filled[numbers[run]] += count
+
+
+@kernel
+def _unpack(
+    words: np.ndarray, ends: np.ndarray, width: int, merge: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    x, y, z = np.empty(len(words), np.int32), np.empty(len(words), np.int32), np.empty(len(words), np.int32)
+    flags = np.empty(len(words), np.uint8)
+    count = start = 0
+    for number in range(len(ends)):
+        west, south, before = number % width * BIN, number // width * BIN, -1
+        for word in words[start : ends[number]]:
+            position, own = word >> FLAG_BITS, word & (2**FLAG_BITS - 1)
+            if merge and position == before:
+                flags[count - 1] |= own
+                continue
+            x[count] = west + _squeeze(position >> Z_BITS)
+            y[count] = south + _squeeze(position >> (Z_BITS + 1))
+            z[count] = (position & (2 * Z_LIMIT - 1)) - Z_LIMIT
+            flags[count], before = own, position
+            count += 1
+        start = ends[number]
+    return x[:count], y[:count], z[:count], flags[:count]

@@ -1,0 +1,130 @@
+"""The files of a survey as one cloud in one metric frame. Each is decoded once, into bins in the cache."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from standmap.config.covariates.lidar import LidarSection
+from standmap.covariates.lidar.bins import (
+    FIRST,
+    GROUND,
+    LAST,
+    STRUCTURE,
+    Box,
+    Points,
+    millimetres,
+    read_bins,
+    write_bins,
+)
+from standmap.covariates.lidar.files import SUFFIXES, CloudFile, usable
+from standmap.covariates.source import Context
+from standmap.errors import InputError, listing
+from standmap.grid import Grid
+from standmap.locations import find_files
+from standmap.projection import (
+    LONGITUDE_LATITUDE,
+    crs_label,
+    measures_in_metres,
+    metres_per_unit,
+    parse_crs,
+    reproject,
+    reproject_bounds,
+    utm_zone,
+)
+
+# Metres by which points may overstep their header's box, which writers round.
+SLACK = 1.0
+
+
+class Delivery:
+    def __init__(self, settings: LidarSection, context: Context) -> None:
+        self.settings, self.cache = settings, context.cache
+        if settings.crs:
+            parse_crs(settings.crs, f"{context.key}.crs")
+        self.paths = find_files(settings.path, suffixes=SUFFIXES, key=f"{context.key}.path")
+        files = [CloudFile.open(path, crs=settings.crs, z_unit=settings.z_unit) for path in self.paths]
+        self.files = [file for file in files if file.count]
+        if not self.files:
+            raise InputError(f"{context.key}.path: there are no points in {listing(self.paths, most=2)}.")
+        if unplaced := [file.path for file in self.files if file.crs is None]:
+            raise InputError(
+                f"{listing(unplaced, most=2)}: the header names no coordinate system. "
+                f"Set `{context.key}.crs`, such as EPSG:32723."
+            )
+        self.extents = [Grid.of_box(file.bounds, str(file.crs)) for file in self.files]
+        # Coordinates in this CRS, times `metres`, are the frame.
+        self.crs = _common_crs(self.files, context.key)
+        self.metres = metres_per_unit(self.crs)
+        boxes = [reproject_bounds(file.bounds, str(file.crs), self.crs) for file in self.files]
+        self.boxes = np.array(boxes) * self.metres + SLACK * np.array([-1, -1, 1, 1])
+
+    def near(self, box: Box) -> list[int]:
+        """The numbers of the files that may have points in a box."""
+        edges = box.metres
+        touching = (self.boxes[:, :2] <= edges[2:]) & (self.boxes[:, 2:] >= edges[:2])
+        return list(np.flatnonzero(touching.all(axis=1)))
+
+    def read(self, box: Box) -> Points:
+        return read_bins([self.binned(number) for number in self.near(box)], box, merge=True)
+
+    def classes(self, number: int) -> np.ndarray:
+        """How many points of a file have each class."""
+        return np.array(json.loads((self.binned(number) / "classes.json").read_text()))
+
+    def key(self, number: int) -> list[Any]:
+        """All that a file's bins are made from."""
+        file, settings = self.files[number], self.settings
+        classes = [settings.ground_classes, settings.noise_classes, settings.structure_classes]
+        return [file.stamp, file.crs, file.z_metres, self.crs, classes]
+
+    def binned(self, number: int) -> Path:
+        def build(folder: Path) -> None:
+            classes = np.zeros(256, np.int64)
+            write_bins(folder, self._decode(number, classes))
+            (folder / "classes.json").write_text(json.dumps(classes.tolist()))
+
+        return self.cache.entry("lidar-points", self.key(number), build)
+
+    def _decode(self, number: int, classes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        file, (west, south, east, north) = self.files[number], self.boxes[number]
+        kinds = np.zeros(256, np.uint8)
+        kinds[self.settings.ground_classes], kinds[self.settings.structure_classes] = GROUND, STRUCTURE
+        for points in file.chunks():
+            codes, echo = np.asarray(points.classification), np.asarray(points.return_number)
+            classes += np.bincount(codes, minlength=256)
+            # Files that do not number their returns hold zeros.
+            last = echo >= np.asarray(points.number_of_returns)
+            flags = kinds[codes] | (echo <= 1) * np.uint8(FIRST) | last * np.uint8(LAST)
+            x, y = reproject(points.x, points.y, str(file.crs), self.crs)
+            columns = [x * self.metres, y * self.metres, np.asarray(points.z) * file.z_metres, flags]
+            if not (kept := usable(points, self.settings.noise_classes)).all():
+                columns = [column[kept] for column in columns]
+            x, y, z, flags = columns
+            if len(x) and not (west <= x.min() and x.max() <= east and south <= y.min() and y.max() <= north):
+                raise InputError(
+                    f"{file.path} has points outside the box that its header gives. "
+                    "Repair the header, as with `lasinfo -repair` or `pdal translate`."
+                )
+            yield millimetres(x), millimetres(y), millimetres(z), flags
+
+
+def _common_crs(files: list[CloudFile], key: str) -> str:
+    """The CRS of most points, unless its lengths are not those on the ground."""
+    points: Counter[str] = Counter()
+    for file in files:
+        points[str(file.crs)] += file.count
+    crs = max(sorted(points), key=points.__getitem__)
+    boxes = np.array([file.bounds for file in files if file.crs == crs])
+    x, y = (boxes[:, :2].min(axis=0) + boxes[:, 2:].max(axis=0)) / 2
+    longitude, latitude = map(float, reproject(x, y, crs, LONGITUDE_LATITUDE))
+    if not (abs(longitude) <= 360 and abs(latitude) <= 90):
+        raise InputError(
+            f"{key}: the points lie around {x:.0f}, {y:.0f}, which is no place in {crs_label(crs)}. "
+            "Set `crs` to their real coordinate system."
+        )
+    in_feet = parse_crs(crs).is_projected and metres_per_unit(crs) != 1
+    return crs if in_feet or measures_in_metres(crs, longitude, latitude) else utm_zone(longitude, latitude)
