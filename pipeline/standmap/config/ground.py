@@ -1,8 +1,8 @@
 """The `ground` section of a LiDAR source, and the options of `standmap ground`."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from standmap.config.base import Section
 
@@ -41,15 +41,16 @@ class GroundSection(Section):
             return {**given, "method": given["method"].strip().lower()}
         return given
 
-    @model_validator(mode="after")
-    def _refuse_settings_without_effect(self) -> Self:
-        for method, names in OWN_SETTINGS.items():
-            for name in names:
-                if method != self.method and getattr(self, name) != type(self).model_fields[name].default:
-                    raise ValueError(
-                        f"{name} is a setting of the method {method}. Choose it, or leave {name} out."
-                    )
-        return self
+    @field_validator(*OWN_SETTINGS["auto"], *OWN_SETTINGS["csf"])
+    @classmethod
+    def _refuse_without_effect(cls, value: Any, info: ValidationInfo) -> Any:
+        name = str(info.field_name)
+        owner = next(method for method, names in OWN_SETTINGS.items() if name in names)
+        if info.data.get("method", owner) != owner and value != cls.model_fields[name].default:
+            raise ValueError(
+                f"only the method {owner} has this setting. Choose that method, or leave it out."
+            )
+        return value
 
     def options(self) -> dict[str, Any]:
         """The chosen method's own settings."""
