@@ -79,7 +79,9 @@ def _leading(X: np.ndarray, variance: Any, components: Any) -> tuple[np.ndarray,
     varying = np.ptp(X, axis=0) > 0
     if not varying.any():
         return np.arange(X.shape[1]) == 0, np.ones((1, 1)), np.ones(1)
-    analysis = PCA(svd_solver="full").fit(standardise(X[:, varying]))
+    analysis = PCA(svd_solver="covariance_eigh" if len(X) > X.shape[1] else "full").fit(
+        standardise(X[:, varying])
+    )
     shares = analysis.explained_variance_ratio_
     count = count or int(np.searchsorted(shares.cumsum(), variance - 1e-9)) + 1
     # Beyond the rank of the table, a component is rounding error.

@@ -87,7 +87,7 @@ class ParetoSearch(ForestSelector):
             population = tools.selNSGA2(
                 list(distinct.values()), size, nd="log" if len(distinct) > 2 else "standard"
             )
-        self.front_ = [
+        self.front_: list[dict[str, Any]] = [
             {"subset": subset, "cost": aims(subset)[0], "mse": scorer.mse(subset)} for subset in front
         ]
         enough = scorer.mse(front[-1]) * (1 + tolerance) ** 2

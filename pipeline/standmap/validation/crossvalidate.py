@@ -1,37 +1,132 @@
 """Held-out predictions, with selection and tuning repeated inside each fold."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from standmap.models.fitted import Method
 from standmap.progress import progress
 from standmap.samples import Samples
 from standmap.threads import thread_map
-from standmap.validation.folds import Folds
-from standmap.validation.metrics import scores
+from standmap.validation.folds import NEVER, Folds
+from standmap.validation.metrics import rmse_difference, scores
+from standmap.validation.selected import Selected
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    features: list[str]
+    selection_seconds: float
+    model_seconds: float
 
 
 @dataclass(frozen=True)
 class Validated:
+    """`observed`, `predicted` and `fold` have one item for each row of `samples`."""
+
     samples: Samples
     folds: Folds
+    # NaN for a row that was never held out.
     predicted: np.ndarray
+    fits: list[FoldFit] = field(default_factory=list)
+    # The same method on random folds, where `auto` chose the folds.
+    random: "Validated | None" = None
+    # The same method on an independent file. Its samples are the training rows, then that file's.
+    independent: "Validated | None" = None
+
+    @property
+    def observed(self) -> np.ndarray:
+        return self.samples.observed
+
+    @property
+    def fold(self) -> np.ndarray:
+        """The fold that held each row out, or -1."""
+        return self.folds.numbers
+
+    @property
+    def held(self) -> np.ndarray:
+        """Which rows have a prediction."""
+        return np.asarray(self.fold != NEVER)
+
+    @property
+    def headline(self) -> "Validated":
+        """The predictions that the summary's scores are of."""
+        return self.independent or self
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """Held-out predictions that are only the mean of each fold's training rows."""
+        fold, observed = self.fold[self.held], self.observed
+        sums, counts = np.bincount(fold, observed[self.held]), np.bincount(fold)
+        means = np.full(len(observed), np.nan)
+        means[self.held] = ((observed.sum() - sums) / (len(observed) - counts))[fold]
+        return means
 
     def summary(self) -> dict[str, Any]:
-        return {"scheme": self.folds.scheme, **scores(self.samples.observed, self.predicted)}
+        beside = {"random": self.random, "cross_validation": self if self.independent else None}
+        return self.headline.scores() | {name: other.scores() for name, other in beside.items() if other}
+
+    def scores(self) -> dict[str, Any]:
+        own, baseline = scores(self.observed, self.predicted), scores(self.observed, self.baseline)
+        change, margin = rmse_difference(
+            self.observed, self.predicted, self.baseline, self.samples.groups, level=0.9
+        )
+        # With few plots, noise alone reaches a small R2 now and then.
+        if own["skill"] == "weak" and not change + margin < 0:
+            own["skill"] = "none"
+        del baseline["skill"]
+        counted = {"scheme": self.folds.scheme, "held_out": int(self.held.sum())}
+        return counted | own | {"baseline": baseline} | self.folds.facts
 
 
-def cross_validate(samples: Samples, method: Method, folds: Folds, *, workers: int) -> Validated:
-    predicted, numbers = np.full(len(samples), np.nan), np.unique(folds.numbers)
+def cross_validate(
+    samples: Samples, method: Method, folds: Folds, *, workers: int, nested: bool = True, step: str = ""
+) -> Validated:
+    """`nested=False` selects once on all rows, as the papers did, and says so in the scheme."""
+    with progress(step or f"Validating {samples.name}", int(folds.numbers.max()) + 1) as advance:
+        return cross_validate_models(
+            samples, [method], folds, workers=workers, nested=nested, advance=advance
+        )[0]
 
-    def hold_out(fold: int) -> None:
-        held = folds.numbers == fold
-        model = method.fit(samples.take(np.flatnonzero(~held)), n_jobs=max(1, workers // len(numbers)))
-        predicted[held] = model.predict(samples.values[held])
-        advance()
 
-    with progress(f"Validating {samples.name}", len(numbers)) as advance:
-        thread_map(hold_out, numbers, workers)
-    return Validated(samples, folds, predicted)
+def cross_validate_models(
+    samples: Samples,
+    methods: Sequence[Method],
+    folds: Folds,
+    *,
+    workers: int,
+    nested: bool = True,
+    advance: Callable[[], None] = lambda: None,
+) -> list[Validated]:
+    """Methods that differ only in their model. The selector is fitted once a fold, for all of them."""
+    numbers = np.unique(folds.numbers[folds.numbers != NEVER])
+    predicted, n_jobs = np.full((len(methods), len(samples)), np.nan), max(1, workers // len(numbers))
+
+    def select(rows: Samples, threads: int) -> tuple[Selected, float]:
+        start = perf_counter()
+        return Selected.on(rows, methods[0], n_jobs=threads), perf_counter() - start
+
+    def hold_out(fold: int) -> list[FoldFit]:
+        held, fits = folds.numbers == fold, []
+        train, test = samples.take(np.flatnonzero(~held)), samples.take(np.flatnonzero(held))
+        selected, seconds = once or select(train, n_jobs)
+        train, test = selected.reduce(train), selected.reduce(test)
+        for method, row in zip(methods, predicted, strict=True):
+            start = perf_counter()
+            model = selected.rest_of(method).fit(train, n_jobs=n_jobs)
+            row[held] = model.predict(test.values)
+            fits.append(FoldFit(selected.features_behind(model.features), seconds, perf_counter() - start))
+            advance()
+        return fits
+
+    # Each fold has a thread, and sums shared among more would differ in their last bits.
+    with threadpool_limits(1):
+        once = None if nested else select(samples, workers)
+        fits = thread_map(hold_out, numbers, workers)
+    if once and once[0].fitted:
+        folds = replace(folds, scheme=f"{folds.scheme}, selected on all rows (flatters the score)")
+    return [Validated(samples, folds, row, list(own)) for row, *own in zip(predicted, *fits, strict=True)]

@@ -1,0 +1,73 @@
+"""From a config and its training table to each target's folds, scores and final model."""
+
+from dataclasses import dataclass, replace
+
+from threadpoolctl import threadpool_limits
+
+from standmap.config.schema import Config
+from standmap.covariates.stack import Stack
+from standmap.inventory.training import Training
+from standmap.models.fitted import Method, TargetModel
+from standmap.samples import Samples
+from standmap.validation.crossvalidate import Validated, cross_validate
+from standmap.validation.folds import Folds, make_folds
+from standmap.validation.independent import join, read_independent
+from standmap.validation.layout import Layout
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How one target is to be validated."""
+
+    samples: Samples
+    folds: Folds
+    # Where `auto` chose the folds: the random ones to show beside them, which may be the very same.
+    random: Folds | None
+    independent: tuple[Samples, Folds] | None
+    nested: bool
+
+    def carry_out(self, method: Method, *, workers: int) -> Validated:
+        def score(samples: Samples, folds: Folds, step: str, nested: bool = self.nested) -> Validated:
+            return cross_validate(
+                samples, method, folds, workers=workers, nested=nested, step=f"{step} {samples.name}"
+            )
+
+        result = score(self.samples, self.folds, "Validating")
+        if self.independent:
+            # Selecting on all rows would take in the independent ones.
+            return replace(result, independent=score(*self.independent, "Testing", nested=True))
+        if self.random is None:
+            return result
+        same = self.random is self.folds
+        return replace(result, random=result if same else score(self.samples, self.random, "Random folds of"))
+
+
+def plan_validation(
+    config: Config, training: Training, stack: Stack | None, *, workers: int
+) -> dict[str, Plan]:
+    settings, plots = config.validation, training.plots
+    crs = stack.grid.crs if stack else plots.crs.to_wkt() if plots.crs else None
+    layout = Layout(crs, stack, bool(config.plots and config.plots.design == "probability"), workers)
+    others = read_independent(config, stack, workers=workers) if settings.plots else None
+    plans = {}
+    for name, target in config.targets.items():
+        samples = training.samples(name, allow_negative=target.allow_negative)
+        folds, random = make_folds(samples, settings, seed=config.seed, layout=layout), None
+        if settings.method == "auto":
+            plain = settings.model_copy(update={"method": "random"})
+            random = folds if folds.clusters is None else make_folds(samples, plain, seed=config.seed)
+        independent = join(samples, training, others, grouped=settings.grouped) if others else None
+        plans[name] = Plan(samples, folds, random, independent, settings.nested)
+    return plans
+
+
+def validate_and_fit(
+    config: Config, training: Training, stack: Stack | None, *, workers: int
+) -> tuple[dict[str, Validated], dict[str, TargetModel]]:
+    """Each target's held-out predictions, and its model fitted on all rows."""
+    method, validated, models = Method(config.selection, config.model, config.seed), {}, {}
+    for name, plan in plan_validation(config, training, stack, workers=workers).items():
+        validated[name] = plan.carry_out(method, workers=workers)
+        with threadpool_limits(1):
+            models[name] = method.fit(plan.samples, n_jobs=workers)
+    return validated, models
