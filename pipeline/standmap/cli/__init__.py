@@ -9,7 +9,7 @@ import typer
 from standmap import __version__
 from standmap.errors import StandmapError
 
-COMMANDS = ("demo", "check", "run", "stack", "heights", "allometry", "ground")
+COMMANDS = ("demo", "check", "run", "compare", "stack", "heights", "allometry", "ground")
 
 app = typer.Typer(
     help="Maps of forest carbon, volume and height from field plots and imagery or LiDAR.",
