@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from standmap.compiled import kernel
-from standmap.config.covariates.pixels import NeighbourhoodSection
+from standmap.config.covariates.pixels import DefaultNeighbourhood, NeighbourhoodSection
 from standmap.covariates.layers import Layer, choose_layers
 from standmap.covariates.source import Context, Feature
 from standmap.errors import ConfigError
@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 # A tile is read with this many more pixels on every side, at most.
 MOST_REACH = 1000
+MOST_DEFAULT_REACH = 100
 # Towards the poles a pixel in degrees shrinks to nothing; its width is taken as at 84 degrees.
 NARROWEST = 0.1
 
@@ -60,13 +61,15 @@ def plan_neighbourhoods(
         chosen = choose_layers(section.of, layers, context, key)
         for metres in dict.fromkeys(section.distances):
             reach, _ = Neighbourhood("", metres, {}).reach(lattice.at(lattice.row, lattice.column, 1, 1))
+            if isinstance(section, DefaultNeighbourhood) and not 0 < reach <= MOST_DEFAULT_REACH:
+                continue
             if reach > MOST_REACH:
                 raise ConfigError(
                     f"{key}: {metres:g} m is {reach:,} pixels, and the limit is {MOST_REACH:,}. "
                     "Give a shorter distance, in metres, or a coarser raster."
                 )
             if not reach:
-                logger.info("%s: %g m is within one pixel, so it adds no feature.", key, metres)
+                logger.warning("%s: %g m is within one pixel, so it adds no feature.", key, metres)
                 continue
             distance = f"{metres:g}m".replace(".", "_")
             for name in chosen:

@@ -1,86 +1,191 @@
 """`kind: raster`: each band of a file, or of a mosaic of files, is a feature."""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
 from standmap.config.covariates.raster import RasterSection
+from standmap.config.dates import DateWindow
+from standmap.covariates import products
 from standmap.covariates.bands import band_numbers, make_bands
-from standmap.covariates.pixels import Layer, PixelSource
+from standmap.covariates.layers import Layer
+from standmap.covariates.pixels import PixelSource
+from standmap.covariates.series import Series
 from standmap.covariates.source import Context, Source, plain_word
-from standmap.errors import ConfigError, InputError
+from standmap.errors import ConfigError, InputError, listing
 from standmap.grid import Grid, Support
 from standmap.projection import reproject_bounds
+from standmap.rasters.archives import plain_path
 from standmap.rasters.bands import Band
-from standmap.rasters.files import RasterFile, open_rasters
+from standmap.rasters.files import RasterFile, find_rasters, reading
+from standmap.rasters.hdf4 import open_any
 from standmap.rasters.mosaic import Mosaic, common_lattice
+from standmap.rasters.names import date_in, date_of_file
 
 # Files that share this much of their joint extent show the same ground.
 SAME_GROUND = 0.8
 
 
+@dataclass(frozen=True)
+class _Image:
+    reader: Mosaic | Series
+    unit: str
+
+
 class RasterSource(Source):
     def __init__(self, settings: RasterSection, context: Context) -> None:
         super().__init__(context)
-        files = open_rasters(settings.path, key=f"{context.key}.path", crs=settings.crs)
-        self.files = [file.path for file in files]
-        self.extents = list(dict.fromkeys(file.grid for file in files))
-        if len(files) == 1 or (settings.combine or _arrangement(files, context.key)) == "mosaic":
-            layers = _mosaic_layers(files, settings, context, prefix="")
-        else:
-            layers = {}
-            for file, prefix in zip(files, _layer_names(self.files, settings.path, context), strict=True):
-                layers |= _mosaic_layers([file], settings, context, prefix=prefix)
+        addresses = find_rasters(settings.path, key=f"{context.key}.path")
+        self._product = products.product_of(addresses, settings, context.key)
+        if self._product in products.MODIS:
+            addresses = products.modis_addresses(addresses, self._product, context.key)
+        with reading():
+            files = [open_any(address, crs=settings.crs, cache=context.cache) for address in addresses]
+            images = _images(files, self._product, settings, context)
+        bands = [band for image in images.values() for mosaic in _mosaics(image) for band in _bands(mosaic)]
+        self.files = list(dict.fromkeys(band.file.path for band in bands))
+        self.extents = list(dict.fromkeys(band.grid for band in bands))
         # Layers keep their own pixels, and those on one lattice share the work of resampling.
-        by_lattice: dict[Grid, dict[str, list[Band]]] = {}
-        for name, bands in layers.items():
-            by_lattice.setdefault(common_lattice(band.grid for band in bands), {})[name] = bands
-        if len(by_lattice) > 1 and settings.texture:
+        by_lattice: dict[Grid, dict[str, _Image]] = {}
+        for name, image in images.items():
+            by_lattice.setdefault(_mosaics(image)[0].grid, {})[name] = image
+        if len(by_lattice) > 1 and (
+            settings.texture or any(each.of for each in settings.neighbourhood or ())
+        ):
             raise ConfigError(
-                f"{context.key}.texture: the files lie on different grids. Make each a covariate."
+                f"{context.key}: the files lie on different grids, so `texture` and `neighbourhood.of` cannot "
+                "choose among them. Make each a covariate."
             )
         self._parts = [_Layers(settings, context, lattice, group) for lattice, group in by_lattice.items()]
         self.block_metres = min(part.block_metres for part in self._parts)
         self.features = [feature for part in self._parts for feature in part.features]
 
-    def compute(self, support: Support, names: Sequence[str]) -> dict[str, np.ndarray]:
-        values: dict[str, np.ndarray] = {}
+    def _shares(self, names: Sequence[str]) -> Iterator[tuple["_Layers", list[str]]]:
         for part in self._parts:
             if own := [feature.name for feature in part.features if feature.name in names]:
-                values |= part.compute(support, own)
+                yield part, own
+
+    def compute(self, support: Support, names: Sequence[str]) -> dict[str, np.ndarray]:
+        values: dict[str, np.ndarray] = {}
+        for part, own in self._shares(names):
+            values |= part.compute(support, own)
         return values
+
+    def inputs(self, window: Grid, names: Sequence[str]) -> list[str]:
+        return list(
+            dict.fromkeys(path for part, own in self._shares(names) for path in part.inputs(window, own))
+        )
+
+    def notes(self) -> dict[str, Any]:
+        return {"product": self._product, "files": len(self.files)} if self._product else {}
 
 
 class _Layers(PixelSource):
     def __init__(
-        self, settings: RasterSection, context: Context, lattice: Grid, bands: dict[str, list[Band]]
+        self, settings: RasterSection, context: Context, lattice: Grid, images: dict[str, _Image]
     ) -> None:
-        self._mosaics = {
-            name: Mosaic(bands[name], lattice, categorical=settings.categorical) for name in bands
-        }
+        self._images = images
         layers = {
-            name: Layer(settings.unit or first.file.units[first.number - 1] or "", settings.categorical)
-            for name, (first, *_) in bands.items()
+            name: Layer(settings.unit or image.unit, settings.categorical, cost=len(_mosaics(image)))
+            for name, image in images.items()
         }
         super().__init__(settings, context, lattice=lattice, layers=layers)
 
     def read_layers(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
-        return {name: self._mosaics[name].read(window) for name in names}
+        return {name: self._images[name].reader.read(window) for name in names}
+
+    def files_under(self, window: Grid, layers: Sequence[str]) -> list[str]:
+        mosaics = [mosaic for layer in layers for mosaic in _mosaics(self._images[layer])]
+        return [_bands(mosaic)[number].file.path for mosaic in mosaics for number in mosaic.touching(window)]
+
+
+def _mosaics(image: _Image) -> list[Mosaic]:
+    return image.reader.mosaics if isinstance(image.reader, Series) else [image.reader]
+
+
+def _bands(mosaic: Mosaic) -> list[Band]:
+    return cast(list[Band], mosaic.pieces)
+
+
+def _images(
+    files: list[RasterFile], product: str | None, settings: RasterSection, context: Context
+) -> dict[str, _Image]:
+    key = context.key
+    if product in products.MODIS and not settings.bands:
+        places = [(file, number) for file in files for number in products.modis_layers(file, product)]
+        if not places:
+            layers = listing(filter(None, files[0].descriptions), most=20)
+            raise InputError(f"{key}: {files[0].address} does not hold {product}. Its layers are {layers}.")
+        if series := _series(places, product, settings, key):
+            return series
+    if settings.dates or settings.windows:
+        raise ConfigError(
+            f"{key}: `dates` and `windows` need a MODIS `product`, with dates in its files' names."
+        )
+    if len(files) == 1 or (settings.combine or _arrangement(files, key)) == "mosaic":
+        named = _mosaic_layers(files, product, settings, context, prefix="")
+    else:
+        named = {}
+        prefixes = _layer_names([file.address for file in files], settings.path, context)
+        for file, prefix in zip(files, prefixes, strict=True):
+            named |= _mosaic_layers([file], product, settings, context, prefix=prefix)
+    images = {}
+    for name, bands in named.items():
+        unit = bands[0].file.units[bands[0].number - 1] or ""
+        if product in products.MODIS:
+            bands, unit = (
+                [products.as_modis(band, product, key) for band in bands],
+                products.MODIS[product].unit,
+            )
+        elif product:
+            converted = [products.as_worldclim(band, name, product, key) for band in bands]
+            bands, unit = [band for band, _ in converted], converted[0][1]
+        lattice = common_lattice(band.grid for band in bands)
+        images[name] = _Image(Mosaic(bands, lattice, categorical=settings.categorical), unit)
+    return images
+
+
+def _series(
+    places: list[tuple[RasterFile, int]], product: str, settings: RasterSection, key: str
+) -> dict[str, _Image]:
+    """A layer per date window, if every band's date is known."""
+    dated = []
+    for file, number in places:
+        day = date_in(file.descriptions[number - 1] or "")
+        if not day and len(products.modis_layers(file, product)) == 1:
+            day = date_of_file(file.address)
+        if not day or settings.combine == "layers":
+            return {}
+        dated.append(
+            (day, products.as_modis(make_bands({"": (file, number)}, settings, key)[""], product, key))
+        )
+    variable, lattice = products.MODIS[product], common_lattice(file.grid for file, _ in places)
+    windows: dict[str, DateWindow | None] = {**settings.windows} or {"": settings.dates}
+    return {
+        plain_word(name): _Image(Series(dated, variable, window, lattice, key), variable.unit)
+        for name, window in windows.items()
+    }
 
 
 def _mosaic_layers(
-    files: list[RasterFile], settings: RasterSection, context: Context, *, prefix: str
+    files: list[RasterFile], product: str | None, settings: RasterSection, context: Context, *, prefix: str
 ) -> dict[str, list[Band]]:
     layers: dict[str, list[Band]] = {}
     for file in files:
         numbers = band_numbers(file, settings.bands, context.key)
+        if product in products.MODIS and not settings.bands:
+            own = products.modis_layers(file, product)
+            numbers = {name: number for name, number in numbers.items() if number in own}
         bands = make_bands({name: (file, number) for name, number in numbers.items()}, settings, context.key)
-        lone = file.count == 1 and not settings.bands
+        lone = len(bands) == 1 and not settings.bands
         named = {prefix if lone else f"{prefix}_{name}".strip("_"): band for name, band in bands.items()}
         if layers and named.keys() != layers.keys():
-            raise InputError(f"{file.path} has other bands than {files[0].path}, so they are not one mosaic.")
+            raise InputError(
+                f"{file.address} has other bands than {files[0].address}, so they are not one mosaic."
+            )
         for name, band in named.items():
             layers.setdefault(name, []).append(band)
     return layers
@@ -100,18 +205,18 @@ def _arrangement(files: list[RasterFile], key: str) -> str:
     if min(twins) == len(files):
         return "layers"
     raise ConfigError(
-        f"{key}: some files cover the same ground, such as {files[int(np.argmax(twins))].path}, and some lie side "
+        f"{key}: some files cover the same ground, such as {files[int(np.argmax(twins))].address}, and some lie side "
         "by side. Give each variable its own covariate, or set `combine: mosaic` if all hold the same variable."
     )
 
 
 def _layer_names(paths: Sequence[str], patterns: Sequence[str], context: Context) -> list[str]:
     """What a glob's wildcards matched, in whole words, so that a name does not depend on the other files."""
-    fixed = plain_word(Path(patterns[0]).stem.replace("*", "_ANY_").replace("?", "_ANY_")).split("_")
+    fixed = plain_word(plain_path(patterns[0]).stem.replace("*", "_ANY_").replace("?", "_ANY_")).split("_")
     names = []
     for path in paths:
-        words = plain_word(Path(path).stem).split("_")
-        if len(patterns) == 1 and re.search(r"[*?]", Path(patterns[0]).stem):
+        words = plain_word(plain_path(path).stem).split("_")
+        if len(patterns) == 1 and re.search(r"[*?]", plain_path(patterns[0]).stem):
             for end in (0, -1):
                 for word in fixed if end == 0 else reversed(fixed):
                     if len(words) == 1 or words[end] != word:
@@ -120,7 +225,8 @@ def _layer_names(paths: Sequence[str], patterns: Sequence[str], context: Context
         names.append("_".join(words).removeprefix(f"{context.name.lower()}_"))
     if len(set(names)) < len(names):
         names = [
-            plain_word(f"{Path(path).parent.name}_{name}") for path, name in zip(paths, names, strict=True)
+            plain_word(f"{plain_path(path).parent.name}_{name}")
+            for path, name in zip(paths, names, strict=True)
         ]
     if len(set(names)) < len(names):
         raise ConfigError(

@@ -55,6 +55,24 @@ def unpacked(paths: Iterable[str], *, suffixes: Collection[str]) -> list[str]:
     return addresses
 
 
+def for_gdal(address: str) -> str:
+    """GDAL cuts the names in a tar file to 100 bytes, so a member with a longer one is found by its position."""
+    member = _MEMBER.fullmatch(address)
+    if not member or member[1] != "tar" or len(member[3].encode()) < 98:
+        return address
+    with _naming(address), tarfile.open(member[2]) as tape:
+        entry = _entry(tape, member[3])
+    inflate = "/vsigzip/" if member[2].lower().endswith("gz") else ""
+    return f"/vsisubfile/{entry.offset_data}_{entry.size},{inflate}{member[2]}"
+
+
+def _entry(tape: tarfile.TarFile, name: str) -> tarfile.TarInfo:
+    for entry in tape:
+        if str(PurePosixPath(entry.name)) == name:
+            return entry
+    raise KeyError(name)
+
+
 def read_text(address: str) -> str:
     """A metadata file on disk, in an archive or on the web."""
     with _naming(address):
@@ -67,8 +85,7 @@ def read_text(address: str) -> str:
                 content = file.read(MOST_TEXT_BYTES)
         else:
             with tarfile.open(member[2]) as tape:
-                entry = next(entry for entry in tape if str(PurePosixPath(entry.name)) == member[3])
-                stream = tape.extractfile(entry)
+                stream = tape.extractfile(_entry(tape, member[3]))
                 content = stream.read(MOST_TEXT_BYTES) if stream else b""
     return str(content.decode("latin-1"))
 

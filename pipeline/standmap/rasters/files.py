@@ -17,7 +17,7 @@ from standmap.errors import InputError
 from standmap.grid import Grid
 from standmap.locations import find_files
 from standmap.projection import parse_crs
-from standmap.rasters.archives import on_disk, unpacked
+from standmap.rasters.archives import for_gdal, on_disk, unpacked
 
 RASTER_SUFFIXES = {
     ".tif",
@@ -61,7 +61,7 @@ def opened(path: str) -> Iterator[Any]:
     """A rasterio dataset of this thread's own. Any failure to read it names the file."""
     try:
         with reading() as datasets:
-            datasets[path] = datasets.pop(path, None) or rasterio.open(path, sharing=False)
+            datasets[path] = datasets.pop(path, None) or rasterio.open(for_gdal(path), sharing=False)
             if len(datasets) > MOST_OPEN_FILES:
                 datasets.pop(next(iter(datasets))).close()
             yield datasets[path]

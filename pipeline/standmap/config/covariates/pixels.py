@@ -1,6 +1,7 @@
 """Settings shared by the covariates that are read from rasters."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator
 
@@ -9,6 +10,15 @@ from standmap.config.base import Location, OneOrMore, Section
 Measure = Literal[
     "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "second_moment", "correlation"
 ]
+
+
+def as_preset(given: Any, presets: Any) -> Any:
+    """The preset that a name means, whatever its letter case and punctuation."""
+
+    def bare(name: Any) -> str:
+        return re.sub(r"[\W_]", "", str(name).lower())
+
+    return next((name for name in get_args(presets) if bare(name) == bare(given)), given)
 
 
 def _ascending(limits: tuple[float, float]) -> tuple[float, float]:
@@ -49,6 +59,10 @@ class NeighbourhoodSection(Section):
     """The mean, the standard deviation, or both."""
 
 
+class DefaultNeighbourhood(NeighbourhoodSection):
+    """One that the user did not ask for, whose distances are dropped where they do not suit the pixels."""
+
+
 def _bare_distances(given: Any) -> Any:
     items = given if isinstance(given, list | tuple) else [given]
     return (
@@ -76,7 +90,9 @@ class PixelsSection(Section):
 
     def with_default_neighbourhood(self, default: NeighbourhoodSection) -> Self:
         """These settings with a neighbourhood, unless they have their own or refuse one with `[]`."""
-        return self.model_copy(update={"neighbourhood": [default]}) if self.neighbourhood is None else self
+        if self.neighbourhood is not None:
+            return self
+        return self.model_copy(update={"neighbourhood": [DefaultNeighbourhood(**dict(default))]})
 
 
 Scaling = float | list[float] | dict[str, float] | None

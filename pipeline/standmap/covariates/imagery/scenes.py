@@ -1,25 +1,185 @@
-"""Sorting image files into scenes, each with its bands by role."""
+"""One scene's bands as reflectance: calibrated, masked and corrected."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 
 from standmap.config.covariates.imagery import ImagerySection
-from standmap.covariates.bands import band_numbers, make_bands
-from standmap.covariates.source import plain_word
-from standmap.errors import ConfigError, InputError, listing
+from standmap.covariates.bands import per_band
+from standmap.covariates.imagery.corrections import WAVELENGTHS, Correction, Relief, fit_corrections
+from standmap.covariates.imagery.deliveries import Delivery
+from standmap.covariates.imagery.quality import QualityMask
+from standmap.covariates.source import Context
+from standmap.errors import ConfigError, InputError
 from standmap.grid import Grid
+from standmap.locations import stamp
 from standmap.rasters.bands import Band, Piece
-from standmap.rasters.files import RasterFile, open_rasters
+from standmap.rasters.files import RasterFile
+from standmap.rasters.hdf4 import open_any
+from standmap.rasters.mosaic import Mosaic
+
+
+class Scene:
+    """Making one reads a single header, or one per band of a sensor with several resolutions."""
+
+    def __init__(
+        self,
+        delivery: Delivery,
+        roles: tuple[str, ...],
+        settings: ImagerySection,
+        context: Context,
+        relief: Relief | None = None,
+    ) -> None:
+        self.delivery, self.name, self.roles, self.relief = delivery, delivery.name, roles, relief
+        self._settings, self._context = settings, context
+        self._headers: dict[str, RasterFile] = {}
+        self._pieces: dict[str, Piece] = {}
+        self.removes_haze = (
+            delivery.sensor == "landsat-l1" if settings.dark_object is None else settings.dark_object
+        )
+        self.sun = _sun(delivery, settings, context.key) if relief else None
+        self.grid = min(
+            (self._header(delivery.bands[role].address).grid for role in _finest_candidates(delivery, roles)),
+            key=lambda grid: abs(grid.lattice.determinant),
+        )
+        # The band that shows a scene's units, and where it has data.
+        self.reference = "red" if "red" in roles else roles[0]
+        if delivery.uncalibrated:
+            self.band(self.reference)
+
+    @property
+    def fitted_roles(self) -> tuple[str, ...]:
+        """Haze in one band is bounded by that in the others, whether or not they are features."""
+        others = [role for role in WAVELENGTHS if role in self.delivery.bands] if self.removes_haze else []
+        return tuple(dict.fromkeys((*others, *self.roles)))
+
+    @property
+    def files(self) -> list[str]:
+        return self.delivery.files(self.fitted_roles) + (self.relief.files if self.relief else [])
+
+    def view(self, window: Grid) -> "View":
+        """Any window of `grid`'s lattice, with the mask and the lighting worked out once for all bands."""
+        mask = self.mask(window)
+        if mask is not None and np.isnan(np.fmax.reduce(mask, axis=None)):
+            return View(self, window, mask, hidden=True)
+        return View(self, window, mask, lighting=self.lighting(window))
+
+    def mask(self, window: Grid) -> np.ndarray | None:
+        """0 where clear and NaN elsewhere; None without a quality layer."""
+        masks = [piece.read(window) for piece in self._masks]
+        for other in masks[1:]:
+            masks[0] += other
+        return masks[0] if masks else None
+
+    def lighting(self, window: Grid) -> np.ndarray | None:
+        return self._lighting(window) if self._lighting else None
+
+    def uncorrected(self, role: str, window: Grid) -> np.ndarray:
+        if role not in self._pieces:
+            self._pieces[role] = Mosaic([self._without_border(role)], self.grid)
+        values = self._pieces[role].read(window)
+        if kelvin := self.delivery.bands[role].kelvin:
+            with np.errstate(all="ignore"):
+                return np.where(values > 0, kelvin[1] / np.log1p(kelvin[0] / values), np.nan)
+        return values
+
+    @cached_property
+    def corrections(self) -> dict[str, Correction]:
+        """Fitted to the whole scene when first needed, and kept between runs."""
+        if not (self.removes_haze or self.relief):
+            return {}
+        settings = self._settings.model_dump(include={"scale", "offset", "nodata", "valid", "crs", "mask"})
+        key = [
+            self.delivery,
+            self.roles,
+            self.removes_haze,
+            self.sun,
+            settings,
+            [stamp(each) for each in self.files],
+        ]
+        return fit_corrections(self, self._context.cache, key)
+
+    @property
+    def is_as_delivered(self) -> bool:
+        """Whether the provider's own numbers meet the provider's own scale, so that their units need no check."""
+        band = self.delivery.bands[self.reference]
+        untouched = self._settings.scale is None and self._settings.offset is None and self.delivery.overpass
+        if self.delivery.sensor in ("sentinel-2-l2a", "modis-09a1"):
+            return bool(untouched) and band.address.lower().endswith((".jp2", ".hdf"))
+        return bool(untouched) and self._header(band.address).dtype in ("uint8", "uint16")
+
+    @cached_property
+    def _lighting(self) -> Callable[[Grid], np.ndarray] | None:
+        return self.relief.lit(self.grid, self.sun) if self.relief and self.sun else None
+
+    @cached_property
+    def _masks(self) -> list[Piece]:
+        hazards = tuple(self._settings.mask)
+        layers = [
+            (self._place(each.address, each.layer), each.scheme) for each in self.delivery.quality if hazards
+        ]
+        return [Mosaic([QualityMask(*place, scheme, hazards)], self.grid) for place, scheme in layers]
+
+    def _header(self, address: str) -> RasterFile:
+        if address not in self._headers:
+            self._headers[address] = open_any(address, crs=self._settings.crs, cache=self._context.cache)
+        return self._headers[address]
+
+    def _place(self, address: str, layer: int | str) -> tuple[RasterFile, int]:
+        file = self._header(address)
+        if isinstance(layer, str) and layer not in file.descriptions:
+            raise InputError(f"{address} has no layer {layer}. Download the whole product.")
+        return file, file.descriptions.index(layer) + 1 if isinstance(layer, str) else layer
+
+    def band(self, role: str) -> Band:
+        given, settings, key = self.delivery.bands[role], self._settings, self._context.key
+        file, number = self._place(given.address, given.layer)
+        scale, offset = (each.get(role) for each in per_band(settings, self.roles, key))
+        tagged = file.scales[number - 1] != 1 and file.offsets[number - 1] != 0
+        if self.delivery.uncalibrated and not tagged and (scale if given.scale is None else offset) is None:
+            raise InputError(f"{key}: {self.name} {self.delivery.uncalibrated}.")
+        band = Band(
+            file,
+            number,
+            given.scale if scale is None else scale,
+            given.offset if offset is None else offset,
+            tuple(settings.nodata),
+            settings.valid or given.valid,
+        )
+        # A copy that holds reflectance is outside the range of the provider's numbers.
+        return replace(band, valid=settings.valid, offset=offset) if scale == 1 else band
+
+    def _without_border(self, role: str) -> Piece:
+        band = self.band(role)
+        tagged = band.file.nodata[band.number - 1] is not None or band.file.has_mask
+        if tagged or band.nodata or band.valid:
+            return band
+        if band.scaling[1] < 0:
+            # Products with a negative offset keep 0 for fill: it would be an impossible reflectance.
+            return replace(band, nodata=(0,))
+        others = [self.band(other) for other in self.roles if other != role]
+        siblings = tuple(other for other in others if other.grid == band.grid)
+        return _Bordered(band, siblings) if siblings else band
 
 
 @dataclass(frozen=True)
-class Scene:
-    name: str
-    bands: dict[str, Piece]
-    files: tuple[str, ...]
+class View:
+    scene: Scene
+    window: Grid
+    mask: np.ndarray | None
+    lighting: np.ndarray | None = None
+    # Nothing here is clear, so no band need be read.
+    hidden: bool = False
+
+    def read(self, role: str) -> np.ndarray:
+        values = self.scene.uncorrected(role, self.window)
+        if self.mask is not None:
+            values += self.mask
+        if correction := self.scene.corrections.get(role):
+            correction.apply(values, self.lighting)
+        return values
 
 
 @dataclass(frozen=True)
@@ -44,70 +204,18 @@ class _Bordered:
         return values
 
 
-def find_scenes(settings: ImagerySection, key: str) -> list[Scene]:
-    files = open_rasters(settings.path, key=f"{key}.path", crs=settings.crs)
-    if isinstance(settings.bands, dict) and all(file.count == 1 for file in files):
-        places = _one_file_per_band(files, settings.bands, key)
-    else:
-        if len(files) > 1 and all(file.count == 1 for file in files) and len(settings.bands or ()) != 1:
-            raise ConfigError(
-                f"{key}.bands: each file holds one band. Say how their names end, as in `bands: {{red: B4, nir: B5}}`."
-            )
-        places = {file.path: _bands_in_file(file, settings, key) for file in files}
-    scenes = []
-    for name, place in places.items():
-        bands = _without_border(make_bands(place, settings, key))
-        scenes.append(Scene(name, bands, tuple(dict.fromkeys(file.path for file, _ in place.values()))))
-        if scenes[-1].bands.keys() != scenes[0].bands.keys():
-            raise InputError(
-                f"{key}: {name} has the bands {listing(bands, most=12)}, but {scenes[0].name} has "
-                f"{listing(scenes[0].bands, most=12)}. Add the missing files, or choose common bands with `bands`."
-            )
-    return scenes
+def _finest_candidates(delivery: Delivery, roles: tuple[str, ...]) -> tuple[str, ...]:
+    """A provider's panchromatic band is its finest; without one, red is as fine as any."""
+    return next(((role,) for role in ("pan", "red") if role in roles and delivery.codes), roles)
 
 
-def _bands_in_file(file: RasterFile, settings: ImagerySection, key: str) -> dict[str, tuple[RasterFile, int]]:
-    if not isinstance(settings.bands, dict):
-        return {name: (file, number) for name, number in band_numbers(file, settings.bands, key).items()}
-    known = band_numbers(file, None, key) | {str(number): number for number in range(1, file.count + 1)}
-    places = {}
-    for role, band in settings.bands.items():
-        if plain_word(str(band)) not in known:
-            raise ConfigError(
-                f"{key}.bands.{role}: {file.path} has no band {band!r}, only {listing(known, most=30)}."
-            )
-        places[plain_word(role)] = file, known[plain_word(str(band))]
-    return places
-
-
-def _one_file_per_band(
-    files: list[RasterFile], endings: dict[str, int | str], key: str
-) -> dict[str, dict[str, tuple[RasterFile, int]]]:
-    scenes: dict[str, dict[str, tuple[RasterFile, int]]] = {}
-    for role, ending in endings.items():
-        word = f"0*{ending}" if isinstance(ending, int) else re.escape(ending)
-        pattern = re.compile(rf"(?i)(?<!\d){word}$" if isinstance(ending, int) else rf"(?i)(?<![a-z]){word}$")
-        matching = [file for file in files if pattern.search(Path(file.path).stem)]
-        if not matching:
-            raise InputError(f"{key}.bands.{role}: no file's name ends in {ending}, before its extension.")
-        for file in matching:
-            scene = str(Path(file.path).parent / pattern.sub("", Path(file.path).stem))
-            scenes.setdefault(scene, {})[plain_word(role)] = file, 1
-    return scenes
-
-
-def _without_border(bands: dict[str, Band]) -> dict[str, Piece]:
-    pieces: dict[str, Piece] = dict(bands)
-    for name, band in bands.items():
-        if band.file.nodata[band.number - 1] is None and not (
-            band.nodata or band.valid or band.file.has_mask
-        ):
-            siblings = tuple(
-                other for other in bands.values() if other is not band and other.grid == band.grid
-            )
-            if band.scaling[1] < 0:
-                # Products with a negative offset keep 0 for fill: it would be an impossible reflectance.
-                pieces[name] = replace(band, nodata=(0,))
-            elif siblings:
-                pieces[name] = _Bordered(band, siblings)
-    return pieces
+def _sun(delivery: Delivery, settings: ImagerySection, key: str) -> tuple[float, float]:
+    given = (
+        settings.sun.get(delivery.date) if isinstance(settings.sun, dict) and delivery.date else settings.sun
+    )
+    if sun := delivery.sun or (given if isinstance(given, tuple) else None):
+        return sun
+    raise ConfigError(
+        f"{key}.c_correction needs the sun's position, which no metadata of {delivery.name} gives. "
+        f"Set `sun: {{{delivery.date or 'YYYY-MM-DD'}: [elevation, azimuth]}}`, in degrees."
+    )

@@ -1,95 +1,140 @@
-"""Bands and indices of the composite of an imagery covariate's scenes."""
+"""Bands, indices and formulas of the composites of an imagery covariate's scenes."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from standmap.config.covariates.imagery import ImagerySection
-from standmap.covariates.imagery.indices import INDICES, ROLE_LIMITS, Index
-from standmap.covariates.imagery.scenes import Scene, find_scenes
-from standmap.covariates.pixels import Layer, PixelSource
-from standmap.covariates.source import Context, plain_word
-from standmap.errors import ConfigError, InputError, listing, suggest
+from standmap.covariates.imagery.choice import (
+    by_window,
+    common_roles,
+    stored_numbers_in,
+    unmasked,
+    with_users_names,
+)
+from standmap.covariates.imagery.composite import Composite
+from standmap.covariates.imagery.corrections import Relief
+from standmap.covariates.imagery.deliveries import Delivery
+from standmap.covariates.imagery.folders import find_deliveries
+from standmap.covariates.imagery.indices import fpar
+from standmap.covariates.imagery.recipes import Recipes, Step
+from standmap.covariates.imagery.scenes import Scene
+from standmap.covariates.pixels import PixelSource
+from standmap.covariates.source import Context
+from standmap.errors import ConfigError, InputError
 from standmap.grid import Grid
+from standmap.locations import stamp
 from standmap.rasters.bands import sample
-from standmap.rasters.mosaic import Mosaic, common_lattice
+from standmap.rasters.files import reading
+from standmap.rasters.mosaic import common_lattice
 
-# Snow and cloud reach a little over 1. A typical value above this is a stored number, not a reflectance.
-MOST_REFLECTANCE = 1.6
+# An NDVI of 1 is an endless simple ratio.
+HIGHEST_NDVI = 0.98
 
 
 class ImagerySource(PixelSource):
-    def __init__(self, settings: ImagerySection, context: Context) -> None:
-        scenes = find_scenes(settings, context.key)
-        roles = list(scenes[0].bands)
-        self.files = [path for scene in scenes for path in scene.files]
-        self.extents = list(dict.fromkeys(band.grid for scene in scenes for band in scene.bands.values()))
+    def __init__(
+        self, settings: ImagerySection, context: Context, deliveries: Sequence[Delivery] | None = None
+    ) -> None:
+        """`deliveries` stand in for the scenes at `settings.path`."""
+        key = context.key
+        with reading():
+            found = find_deliveries(settings, context) if deliveries is None else list(deliveries)
+            windows = by_window(found, settings, key)
+            numbers = sorted({number for members in windows.values() for number in members})
+            used = [with_users_names(found[number], settings, key) for number in numbers]
+            roles = common_roles(used, settings, key)
+            self._unmasked = unmasked(used, settings, key)
+            relief = Relief(settings.c_correction, f"{key}.c_correction") if settings.c_correction else None
+            self.scenes = [Scene(delivery, roles, settings, context, relief) for delivery in used]
+            stored = stored_numbers_in(self.scenes, key)
+        self.files = list(dict.fromkeys(path for scene in self.scenes for path in scene.files))
+        self.extents = list(dict.fromkeys(scene.grid for scene in self.scenes))
         lattice = common_lattice(self.extents)
-        self._composites = {role: Mosaic([scene.bands[role] for scene in scenes], lattice) for role in roles}
-        self._scene_count = len(scenes)
-
-        listed = [plain_word(name) for name in settings.indices]
-        textured = [plain_word(name) for texture in settings.texture for name in texture.of]
-        wanted = listed + [name for name in textured if name in INDICES]
-        self._indices = {name: _index(name, roles, context.key) for name in wanted if name not in roles}
-        is_reflectance = _is_reflectance(scenes, context.key)
-        if not is_reflectance and (
-            bound := [name for name, index in self._indices.items() if index.needs_reflectance]
+        if (
+            relief
+            and not (lattice.around(relief.heights.grid.bounds, relief.heights.grid.crs) & lattice).size
         ):
             raise InputError(
-                f"{context.key}: {listing(bound)} cannot be computed from stored numbers, and {scenes[0].name} does "
-                "not hold reflectance from 0 to 1. Set `scale` and `offset`, as in `scale: 0.0001`."
+                f"{key}.c_correction: {relief.files[0]} lies outside the scenes. Give a DEM of this area."
             )
-        layers = {role: Layer(limits=ROLE_LIMITS.get(role) if is_reflectance else None) for role in roles}
-        layers |= {
-            name: Layer(cost=len(index.roles), limits=index.limits) for name, index in self._indices.items()
+        scenes = dict(zip(numbers, self.scenes, strict=True))
+        self._composites = {
+            name: Composite([scenes[number] for number in members], lattice)
+            for name, members in windows.items()
         }
-        super().__init__(settings, context, lattice=lattice, layers=layers)
+        self._recipes = Recipes(settings, roles, list(windows), stored=stored, key=key)
+        if self._recipes.windows_with("fpar"):
+            bare, full = settings.fpar_ndvi or context.remember(
+                "NDVI limits of FPAR", lambda: self._ndvi_limits(settings, context, lattice)
+            )
+            if not -1 <= bare < full <= HIGHEST_NDVI:
+                raise ConfigError(
+                    f"{key}.fpar_ndvi: give two NDVI values of at most {HIGHEST_NDVI}, as in [0.1, 0.9]."
+                )
+            self._recipes.redefine("fpar", fpar(bare, full))
+        super().__init__(settings, context, lattice=lattice, layers=self._recipes.layers)
 
-    def _roles_for(self, names: Sequence[str]) -> set[str]:
-        return {
-            role
-            for name in names
-            for role in (self._indices[name].roles if name in self._indices else [name])
-        }
+    def _steps(self, layers: Sequence[str]) -> list[Step]:
+        return [self._recipes.steps[layer] for layer in layers]
 
     def depth(self, layers: Sequence[str]) -> int:
-        return len({*layers, *self._roles_for(layers)}) + 2 + self._scene_count
+        steps = self._steps(layers)
+        deepest = max((self._composites[name].depth for name in self._recipes.bands(steps)), default=0)
+        return len(self._recipes.needed(steps)) + 2 + deepest
 
     def read_layers(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
-        bands = {role: self._composites[role].read(window) for role in self._roles_for(names)}
-        return {name: self._indices[name](bands) if name in self._indices else bands[name] for name in names}
+        return dict(zip(names, self._read(window, self._steps(names)), strict=True))
 
+    def _read(self, window: Grid, steps: Sequence[Step]) -> list[np.ndarray]:
+        values = {
+            (name, role): band
+            for name, roles in self._recipes.bands(steps).items()
+            for role, band in self._composites[name].read(window, roles).items()
+        }
+        self._recipes.derive(steps, values)
+        return [values[step] for step in steps]
 
-def _index(name: str, roles: list[str], key: str) -> Index:
-    if name not in INDICES:
-        raise ConfigError(f"{key}.indices: {name!r} is not known. {suggest(name, INDICES)}")
-    if missing := [role for role in INDICES[name].roles if role not in roles]:
-        raise ConfigError(
-            f"{key}: {name} needs {listing(missing)}, but the bands are {listing(roles, most=15)}. "
-            "Give their roles, as in `bands: [blue, green, red, nir, swir1, swir2]`."
-        )
-    return INDICES[name]
+    def files_under(self, window: Grid, layers: Sequence[str]) -> list[str]:
+        composites = [self._composites[name] for name in self._recipes.bands(self._steps(layers))]
+        return [
+            path
+            for each in composites
+            for number in each.touching(window)
+            for path in each.scenes[number].files
+        ]
 
+    def notes(self) -> dict[str, Any]:
+        windows = {name: len(each.scenes) for name, each in self._composites.items() if name}
+        days = sorted(str(scene.delivery.date) for scene in self.scenes if scene.delivery.date)
+        notes = {
+            "scenes": len(self.scenes),
+            "sensors": sorted({scene.delivery.sensor for scene in self.scenes}),
+            "dates": days[:1] + days[-1:],
+            "scenes_by_window": windows,
+            "scenes_without_cloud_mask": self._unmasked,
+        }
+        return {name: value for name, value in notes.items() if value}
 
-def _is_reflectance(scenes: list[Scene], key: str) -> bool:
-    """Judge each scene's units by its typical red, and stop where they cannot be right."""
-    verdicts: dict[bool, str] = {}
-    for scene in scenes:
-        role = next((role for role in ("red", *ROLE_LIMITS) if role in scene.bands), None)
-        values = sample(scene.bands[role].grid, scene.bands[role].read) if role else np.empty(0)
-        if not values.size:
-            continue
-        typical = float(np.median(values))
-        if typical < -0.01:
-            raise InputError(
-                f"{key}: {role} is mostly negative ({typical:.3g}) in {scene.name}. "
-                "Its offset was probably applied already: check `offset` and `scale`."
+    def _ndvi_limits(self, settings: ImagerySection, context: Context, lattice: Grid) -> list[float]:
+        """One pair for all date windows, so that FPAR can be compared between growth stages."""
+
+        def learn(folder: Path) -> None:
+            steps = [(window, "ndvi") for window in self._recipes.windows_with("fpar")]
+            ndvi = sample(lattice, lambda pixels: np.stack(self._read(pixels, steps)), side=64, spots=6)
+            land = np.minimum(ndvi[ndvi > 0], HIGHEST_NDVI)
+            limits = (
+                [round(float(limit), 3) for limit in np.percentile(land, [5, 95])] if land.size else [0, 0]
             )
-        verdicts[typical <= MOST_REFLECTANCE] = scene.name
-    if len(verdicts) > 1:
-        raise InputError(
-            f"{key}: {verdicts[True]} holds reflectance but {verdicts[False]} holds stored numbers, "
-            "so they cannot be joined. Bring them to one scale, or make each a covariate."
-        )
-    return False not in verdicts
+            if limits[1] - limits[0] < 0.01:
+                raise InputError(
+                    f"{context.key}: NDVI varies too little to scale fpar. Give that of bare ground and of full "
+                    "cover, as in `fpar_ndvi: [0.1, 0.9]`."
+                )
+            (folder / "limits.json").write_text(json.dumps(limits))
+
+        key = [settings.model_dump(mode="json"), [stamp(path) for path in self.files]]
+        return list(json.loads((context.cache.entry("fpar", key, learn) / "limits.json").read_text()))
