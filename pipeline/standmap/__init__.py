@@ -8,8 +8,10 @@ __version__ = "0.1.0"
 # Imported on first use: the numeric libraries take seconds to load, and `--help` must not wait for them.
 _HOMES = {
     "Forest": "standmap.models.forest",
+    "change": "standmap.workflows.change",
     "glcm": "standmap.covariates.glcm",
     "open_stack": "standmap.workflows.stack",
+    "predict": "standmap.workflows.predict",
     "run": "standmap.workflows.run",
 }
 

@@ -1,11 +1,12 @@
 """The part of a grid that is mapped: inside the boundary and on the mask."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
-from standmap.grid import Grid
+from standmap.grid import Grid, reproject_shapes
 from standmap.rasters.bands import Band
 from standmap.rasters.coverage import covered_share
 from standmap.rasters.files import RasterFile, reading
@@ -18,16 +19,16 @@ MASK_PIXELS_AT_ONCE = 2048
 @dataclass(frozen=True)
 class Area:
     # In the grid's CRS.
-    boundary: shapely.Geometry | None = None
+    boundary: shapely.Geometry
     mask: RasterFile | None = None
 
     def touches(self, window: Grid) -> bool:
         """A quick test that reads nothing: False means that no cell of the window is mapped."""
-        return self.boundary is None or bool(self.boundary.intersects(shapely.box(*window.bounds)))
+        return bool(self.boundary.intersects(shapely.box(*window.bounds)))
 
     def share(self, window: Grid) -> np.ndarray:
         """The share of each cell inside the boundary, or 0 where less than half of it is on the mask."""
-        share = np.ones(window.shape) if self.boundary is None else covered_share(self.boundary, window)
+        share = covered_share(self.boundary, window)
         return share * self.on_mask(window) if self.mask and share.any() else share
 
     def on_mask(self, window: Grid) -> np.ndarray:
@@ -48,3 +49,23 @@ class Area:
             return np.array(
                 [self.on_mask(grid.at(*cell, 1, 1)).item() for cell in zip(rows, columns, strict=True)], bool
             )
+
+
+def outline_of(extents: Iterable[Grid], grid: Grid) -> shapely.Geometry:
+    """The ground that these rectangles cover on and around a grid, in its CRS."""
+    near, shapes = grid.padded(2), []
+    for extent in extents:
+        part = extent.around(near.bounds, near.crs).padded(1) & extent
+        if part.size:
+            shape = reproject_shapes(part.outline(), part.crs, grid.crs)
+            # A global layer whose seam crosses the grid has no outline in a local CRS.
+            shapes.append(shape if shape.is_valid else near.outline())
+    return shapely.union_all(shapes)
+
+
+def narrowed(boundary: shapely.Geometry, outlines: Iterable[shapely.Geometry]) -> shapely.Geometry:
+    """The part inside all the outlines: the very same object if that is all of it."""
+    for outline in outlines:
+        if not outline.covers(boundary):
+            boundary = boundary.intersection(outline).buffer(0)
+    return boundary

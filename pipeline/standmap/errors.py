@@ -23,6 +23,12 @@ class InputError(StandmapError):
     exit_code = 3
 
 
+class GateError(StandmapError):
+    """The result is not good enough to publish."""
+
+    exit_code = 4
+
+
 class Faults(list[StandmapError]):
     """Errors gathered from steps that do not depend on each other, so that users hear of all at once."""
 

@@ -81,8 +81,7 @@ class Grid:
 
     @property
     def bounds(self) -> Bounds:
-        rows = self.row + np.array([0, 0, self.height, self.height])
-        x, y = self.coordinates(rows, self.column + np.array([0, self.width, 0, self.width]))
+        x, y = self._corners()
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     @property
@@ -161,10 +160,19 @@ class Grid:
             return None
         return other.at(top, left, self.height, self.width)
 
-    def tiles(self, side: int) -> Iterator["Grid"]:
-        for row in range(self.row, self.row + self.height, side):
-            for column in range(self.column, self.column + self.width, side):
+    def tiles(self, side: int, *, anchored: bool = False) -> Iterator["Grid"]:
+        """From this grid's corner or, if `anchored`, on the lattice's multiples, so that they stay as it grows."""
+        top, left = (at - at % side if anchored else at for at in (self.row, self.column))
+        for row in range(top, self.row + self.height, side):
+            for column in range(left, self.column + self.width, side):
                 yield self.at(row, column, side, side) & self
+
+    def outline(self) -> shapely.Polygon:
+        return shapely.Polygon(np.column_stack(self._corners()))
+
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.row + np.array([0, 0, self.height, self.height])
+        return self.coordinates(rows, self.column + np.array([0, self.width, self.width, 0]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 from standmap.config.base import is_url
 from standmap.errors import InputError
@@ -63,9 +64,18 @@ def fingerprint(location: str) -> str:
         return "sha256-of-size-and-ends:" + hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()
 
 
-def stamp(location: str) -> list[str | int]:
-    """What changes when a file does, found without reading it."""
-    if not Path(location).is_file():
-        return [location]
-    status = Path(location).stat()
-    return [location, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+def without_secrets(value: Any) -> Any:
+    """Outputs get shared, so URLs lose their passwords and signatures.
+
+    >>> without_secrets({"path": ["https://me:secret@example.org/dem.tif?token=secret"]})
+    {'path': ['https://example.org/dem.tif']}
+    """
+    if isinstance(value, dict):
+        return {key: without_secrets(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(part) for part in value]
+    if isinstance(value, str) and is_url(value):
+        scheme, _, rest = value.partition("?")[0].partition("://")
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return value

@@ -1,10 +1,13 @@
-"""Reading boundaries, zones and stands."""
+"""Vector files: reading boundaries, zones and stands, and writing GeoPackages."""
+
+import warnings
+from pathlib import Path
 
 import geopandas
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from standmap.errors import InputError, listing, suggest
+from standmap.errors import InputError, StandmapError, listing, suggest
 
 
 def read_polygons(path: str, *, layer: str | None, key: str) -> geopandas.GeoDataFrame:
@@ -31,3 +34,14 @@ def read_polygons(path: str, *, layer: str | None, key: str) -> geopandas.GeoDat
     if frame.empty:
         raise InputError(f"{key}: {path} holds no polygons.")
     return frame
+
+
+def write_features(frame: geopandas.GeoDataFrame, path: Path) -> None:
+    """A GeoPackage of one layer, named as the file."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            # Version 1.3 opens without a warning in the QGIS releases that are still common.
+            frame.to_file(path, layer=path.stem, VERSION="1.3")
+    except (DataSourceError, DataLayerError) as error:
+        raise StandmapError(f"{path.name} could not be written: {error}. Is the disk full?") from error

@@ -13,6 +13,7 @@ from standmap.errors import ConfigError, InputError
 Bounds = tuple[float, float, float, float]
 LONGITUDE_LATITUDE = "EPSG:4326"
 GEOCENTRIC_RADIUS = 6378137.0
+MEAN_RADIUS = 6371008.8
 
 
 @lru_cache(maxsize=256)
@@ -128,3 +129,12 @@ def refuse_ballpark(move: dict[str, Any], *, what: str, setting: str) -> None:
             f"{what}: no datum shift from {move['from']} to {move['to']} is known here, so positions could be "
             f"100 m or more off. Give the CRS with its +towgs84 parameters, or accept it with `{setting}: true`."
         )
+
+
+def ground_points(x: Any, y: Any, crs: str) -> np.ndarray:
+    """Earth-centred positions in metres, between which distances are true whatever the CRS."""
+    longitude, latitude = np.radians(reproject(x, y, crs, LONGITUDE_LATITUDE))
+    across = np.cos(latitude)
+    return MEAN_RADIUS * np.stack(
+        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)], axis=-1
+    )

@@ -1,5 +1,7 @@
 """The command line. A command is a module with a function of its name, which imports what it needs when run."""
 
+import logging
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -7,9 +9,24 @@ from typing import Annotated
 import typer
 
 from standmap import __version__
+from standmap.cli.logs import LogFormat, start_logging
 from standmap.errors import StandmapError
 
-COMMANDS = ("demo", "check", "run", "compare", "stack", "heights", "allometry", "ground")
+log = logging.getLogger(__name__)
+
+COMMANDS = (
+    "demo",
+    "check",
+    "run",
+    "predict",
+    "change",
+    "clean",
+    "compare",
+    "stack",
+    "heights",
+    "allometry",
+    "ground",
+)
 
 app = typer.Typer(
     help="Maps of forest carbon, volume and height from field plots and imagery or LiDAR.",
@@ -35,16 +52,26 @@ def _start(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Log only warnings.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Log only warnings and errors.")] = False,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="STANDMAP_LOG_FORMAT", help="`json` logs one object a line.")
+    ] = LogFormat.TEXT,
 ) -> None:
-    from standmap.cli.terminal import start_logging
-
-    start_logging(quiet=quiet)
+    start_logging(quiet=quiet, form=log_format)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Stop as on Ctrl-C, tidying up, where the default would end the process on the spot.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="standmap")
     except StandmapError as error:
-        typer.echo("\n".join(f"Error: {line}" for line in str(error).splitlines()), err=True)
+        for line in str(error).splitlines():
+            log.error(line, extra={"exit_code": error.exit_code})
         sys.exit(error.exit_code)
+    except Exception as error:
+        # A full disk or a lost mount needs no traceback.
+        log.error(error, exc_info=not isinstance(error, OSError), extra={"exit_code": 1})
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, before)

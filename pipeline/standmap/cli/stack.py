@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from standmap.cli.options import ConfigFile, Memory, Output, Scheduler, Tile, Workers
+from standmap.cli.options import ConfigFile, Date, Memory, Output, Scheduler, Tile, Workers, day
 
 
 def stack(
@@ -16,11 +16,12 @@ def stack(
     memory: Memory = None,
     tile: Tile = None,
     scheduler: Scheduler = None,
+    date: Date = None,
 ) -> None:
     """Write each covariate as <feature>.tif on the grid."""
     from standmap.config.load import load_config
 
-    checked = load_config(config, output=output)
+    checked = load_config(config, output=output, date=day(date))
     from standmap.resources import Resources
     from standmap.workflows.stack import export_stack
 

@@ -1,31 +1,12 @@
-"""What the commands show: logs and progress on stderr, results on stdout."""
+"""Results, on stdout."""
 
-import logging
-import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import typer
 
-from standmap.progress import show_bars_on
-
-
-class _Lines(logging.Handler):
-    """Looks up stderr for each line, as a progress bar stands in for it while shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + self.format(record), file=sys.stderr, flush=True)
-
-
-def start_logging(*, quiet: bool) -> None:
-    logger = logging.getLogger("standmap")
-    logger.handlers = [_Lines()]
-    logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    if sys.stderr.isatty() and not quiet:
-        from rich.console import Console
-
-        show_bars_on(Console(stderr=True))
+from standmap.report.verdict import cautions, figure
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -35,18 +16,36 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_summary(summary: dict[str, Any]) -> None:
+    """The headline figures of the report."""
+    targets = summary["targets"]
     rows = [["Target", "Rows", "Features", "RMSE", "R2", "Skill", "Validation"]]
-    for name, target in summary["targets"].items():
+    for name, target in targets.items():
         scores = target["validation"]
         share = "" if scores["rrmse"] is None else f" ({scores['rrmse']:.0f}%)"
-        rmse = f"{scores['rmse']:.4g} {target['unit']}".strip() + share
+        rmse = f"{figure(scores['rmse'])} {target['unit']}".strip() + share
         counts = [str(target["n"]), str(len(target["features"]))]
         rows.append([name, *counts, rmse, f"{scores['r2']:.2f}", scores["skill"], scores["scheme"]])
     print_table(rows)
-    for name, target in summary["targets"].items():
-        if target["validation"]["skill"] in ("none", "weak"):
-            verdict = "no" if target["validation"]["skill"] == "none" else "little"
-            typer.echo(
-                f"The model of {name} is {verdict} better than the plots' mean: do not rely on single cells."
-            )
-    typer.echo(f"Output: {summary['config']['output']}")
+    rows = [["Target", "Mean ± 95%", "Total ± 95%", "Error", "Hectares", "Extrapolated", "Unmapped"]]
+    for name, target in targets.items():
+        if whole := target.get("total"):
+            amounts = [
+                _with_reach(whole, "mean", target["unit"]),
+                _with_reach(whole, "total", whole["total_unit"]),
+            ]
+            shares = [f"{target['map'][f'{what}_share']:.1%}" for what in ("extrapolated", "unmapped")]
+            rows.append([name, *amounts, whole["estimator"], figure(whole["area_ha"], 4), *shares])
+    if rows[1:]:
+        typer.echo()
+        print_table(rows)
+    typer.echo()
+    for name, target in targets.items():
+        for line in filter(None, (target["model"].get("equation"), *cautions(name, target))):
+            typer.echo(line)
+    typer.echo(f"Report: {Path(summary['config']['output'], 'report.html')}")
+
+
+def _with_reach(row: dict[str, Any], what: str, unit: str) -> str:
+    if row[what] is None:
+        return "-"
+    return f"{figure(row[what])} ± {figure(row[f'{what}_upper_95'] - row[what], 2)} {unit}".strip()

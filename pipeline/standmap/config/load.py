@@ -29,7 +29,7 @@ def load_config(
     """
     if not isinstance(config, Config):
         config = checked(*read_settings(config, date=date))
-    return config if output is None else config.model_copy(update={"output": str(Path(output).absolute())})
+    return config if output is None else config.writing_to(str(Path(output).absolute()))
 
 
 def read_settings(
@@ -39,7 +39,8 @@ def read_settings(
     context: dict[str, Any] = {"date": date or datetime.date.today()}
     if isinstance(config, Mapping):
         return dict(config), context | {"folder": Path.cwd()}, "config"
-    return _read_yaml(Path(config)), context | {"folder": Path(config).absolute().parent}, str(config)
+    file = Path(config).absolute()
+    return _read_yaml(Path(config)), context | {"folder": file.parent, "file": str(file)}, str(config)
 
 
 class _Loader(yaml.SafeLoader):

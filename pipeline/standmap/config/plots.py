@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from standmap.config.tables import Columns, ConditionText, TableFile
 
@@ -30,6 +30,8 @@ class PlotsSection(TableFile):
     """Say `probability` if the plots are a probability sample of the area."""
     stratum: str | None = None
     """The column of each plot's stratum."""
+    strata: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """The hectares of each stratum, for `design`. Default: those of the `zones` with the strata's names."""
     keep: ConditionText | None = None
     """Use only the rows that pass this test, such as `year == 2024`."""
 

@@ -156,6 +156,8 @@ class Target(Section):
     """The share of carbon in dry biomass."""
     dominant_stems: PositiveFloat = 100
     """Dominant height is the mean height of this many of the thickest stems per hectare."""
+    classes: list[float] = Field(default_factory=list, max_length=250)
+    """Also write a map of classes, each up to and including one of these limits, as in [6, 10, 14]."""
     treeless: float | None = None
     """The mean height or diameter of a plot without trees, such as 0. Default: it has none."""
 
@@ -180,6 +182,8 @@ class Target(Section):
             self.equation.check_for(self.quantity, self.equation_gives)
         elif self.equation:
             raise ValueError(f"an equation goes only with from: {', '.join(_SOURCES)}")
+        if self.classes != sorted(set(self.classes)):
+            raise ValueError("list the limits of classes from low to high, each once")
         _ = self.scale
         return self
 

@@ -61,3 +61,21 @@ def conversion(source: str, target: str) -> float:
     raise ValueError(
         f"cannot convert {source!r} to {target!r}. Units look like Mg/ha, t/mu, ft3/acre, kg/m2, m or ft"
     )
+
+
+def total_unit(unit: str) -> str:
+    """A unit per area without its area, as the user spelled it.
+
+    >>> total_unit("Mg C ha-1"), total_unit("m3/ha")
+    ('Mg C', 'm3')
+    """
+    return re.sub(r"\s*(/|\bper\b).*|[ .·*]+[^ .·*]+[-−⁻][12¹²]$", "", unit.strip())
+
+
+def tonnes_of_carbon(name: str, unit: str) -> float | None:
+    """The tonnes of carbon in one of a target's `total_unit`, or None if it is not carbon."""
+    text = unicodedata.normalize("NFKC", unit).casefold()
+    named = {"carbon", "agc", "carbono"} & set(re.split(r"[\W_]", name.casefold()))
+    kilograms = KILOGRAMS.get(_parts(unit)[0])
+    is_carbon = "co2" not in text and (named or re.search(r"[gtb] ?c\b", text))
+    return kilograms / 1000 if kilograms and is_carbon else None

@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from standmap.covariates.source import Context, Source
+from standmap.retry import patiently
 
 KINDS = {
     "raster": "standmap.covariates.raster:RasterSource",
@@ -17,5 +18,5 @@ KINDS = {
 
 
 def open_source(settings: Any, context: Context) -> Source:
-    source: Source = resolve_name(KINDS[settings.kind])(settings, context)
+    source: Source = patiently(lambda: resolve_name(KINDS[settings.kind])(settings, context))
     return source

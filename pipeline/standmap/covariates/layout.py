@@ -1,14 +1,14 @@
 """Choosing the grid and the mapped area from the config and the covariates' extents."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import isnan
 
 import numpy as np
 import shapely
 
-from standmap.area import Area
+from standmap.area import Area, narrowed, outline_of
 from standmap.config.grid import DEFAULT_CELL_METRES, GridSection
-from standmap.errors import ConfigError, InputError
+from standmap.errors import ConfigError, InputError, listing
 from standmap.grid import Grid, reproject_shapes
 from standmap.projection import (
     LONGITUDE_LATITUDE,
@@ -31,8 +31,10 @@ WORLD = (-180.0, -90.0, 180.0, 90.0)
 Extents = Mapping[str, list[Grid]]
 
 
-def lay_out(settings: GridSection, extents: Extents, fallback: Grid | None = None) -> tuple[Grid, Area]:
-    """`extents` are by covariate. `fallback` is the extent to use where nothing else has one."""
+def lay_out(
+    settings: GridSection, extents: Extents, fallback: Callable[[], Grid | None]
+) -> tuple[Grid, Area]:
+    """`extents` are by covariate. `fallback` gives the extent to use where nothing else has one."""
     mask = RasterFile.open(settings.mask) if settings.mask else None
     like = RasterFile.open(settings.like).grid if settings.like else None
     limits = {
@@ -47,18 +49,24 @@ def lay_out(settings: GridSection, extents: Extents, fallback: Grid | None = Non
         polygons = read_polygons(settings.area, layer=settings.layer, key="grid.area")
         outline, outline_crs = polygons.union_all(), polygons.crs.to_wkt()
         limits["grid.area"] = [Grid.of_box(outline.bounds, outline_crs)]
-    if not limits and fallback:
-        limits["plots"] = [fallback]
+    if not limits and (extent := fallback()):
+        limits["plots"] = [extent]
     if not limits:
         raise ConfigError("No covariate has an extent. Say where to map with `grid.area` or `grid.like`.")
 
     region = _shared_box(limits, LONGITUDE_LATITUDE, WORLD)
     lattice = like or _lattice(settings, next(iter(limits.values()))[0].crs, region)
     if outline is None:
-        return _checked(like or lattice.around(_shared_box(limits, lattice.crs, region))), Area(None, mask)
-    boundary = shapely.make_valid(reproject_shapes(outline, outline_crs, lattice.crs))
-    grid = lattice.around(boundary.bounds)
-    return _checked(grid & like if like else grid), Area(boundary, mask)
+        grid = _checked(like or lattice.around(_shared_box(limits, lattice.crs, region)))
+        boundary, within = grid.outline(), [grids for name, grids in limits.items() if name != "plots"]
+    else:
+        boundary = shapely.make_valid(reproject_shapes(outline, outline_crs, lattice.crs))
+        grid = _checked(lattice.around(boundary.bounds) & like if like else lattice.around(boundary.bounds))
+        within = [[extent] for extent in (like, mask and mask.grid) if extent]
+    boundary = narrowed(boundary, (outline_of(grids, grid) for grids in within))
+    if boundary.is_empty:
+        raise InputError(f"No ground is covered by all of {listing(limits, most=12)}. Check their extents.")
+    return grid, Area(boundary, mask)
 
 
 def _lattice(settings: GridSection, first_crs: str, region: Bounds) -> Grid:

@@ -1,7 +1,7 @@
 """The covariates of a config on one grid. Training rows, maps and exports all come from `Stack.compute`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from standmap.area import Area
-from standmap.cache import Cache
+from standmap.area import Area, narrowed, outline_of
+from standmap.cache import Cache, digest
 from standmap.config.schema import OWN_COLUMNS, Config
 from standmap.covariates.kinds import KINDS, open_source
 from standmap.covariates.layout import lay_out
@@ -19,6 +19,8 @@ from standmap.errors import ConfigError, listing
 from standmap.grid import Grid, Support
 from standmap.projection import describe_move, refuse_ballpark, reproject, same_crs
 from standmap.rasters.files import reading
+from standmap.rasters.mosaic import common_lattice
+from standmap.stamps import stamp
 
 
 @dataclass(eq=False)
@@ -26,6 +28,8 @@ class Stack:
     grid: Grid
     area: Area
     sources: dict[str, Source]
+    # By source, as JSON values.
+    settings: dict[str, dict[str, Any]]
 
     @classmethod
     def open(
@@ -33,7 +37,7 @@ class Stack:
         config: Config,
         *,
         learned: Mapping[str, dict[str, Any]] | None = None,
-        fallback: Grid | None = None,
+        fallback: Callable[[], Grid | None] = lambda: None,
     ) -> "Stack":
         """Read the headers of every covariate that can be mapped. `learned` comes from a saved model."""
         sources = {
@@ -49,7 +53,8 @@ class Stack:
             )
         refuse_clashes([feature.name for source in sources.values() for feature in source.features], config)
         extents = {source.context.key: source.extents for source in sources.values() if source.extents}
-        stack = cls(*lay_out(config.grid, extents, fallback), sources)
+        dumps = {name: config.covariates[name].model_dump(mode="json") for name in sources}
+        stack = cls(*lay_out(config.grid, extents, fallback), sources, dumps)
         for name, moves in stack.moves.items():
             for move in () if config.grid.ballpark else moves:
                 refuse_ballpark(move, what=f"covariates.{name}", setting="grid.ballpark")
@@ -93,15 +98,36 @@ class Stack:
                 values |= self.sources[key].compute(support, own)
         return {name: values[name] for name in names}
 
-    def covers(self, window: Grid, names: Sequence[str]) -> bool:
-        """A quick test that reads nothing: False means that no cell here has all these features."""
-        for key in self.by_source(names).keys() & self._extent_trees.keys():
-            boxes = (
-                (lattice.around(window.bounds, window.crs), tree) for lattice, tree in self._extent_trees[key]
-            )
-            if not any(len(tree.query(shapely.box(*box.padded(1).bounds))) for box, tree in boxes):
-                return False
-        return True
+    def reach(self, names: Sequence[str]) -> shapely.Geometry:
+        """The part of the area within the extent of every source of these features."""
+        extents = (self.sources[key].extents for key in self.by_source(names))
+        return narrowed(self.area.boundary, (outline_of(grids, self.grid) for grids in extents if grids))
+
+    def made_from(self, source: str, files: Sequence[str]) -> list[Any]:
+        """A cache key for a source's features, where only these of its files matter."""
+        return [self._definitions[source], [self._stamps.get(file) or stamp(file) for file in files]]
+
+    @cached_property
+    def _stamps(self) -> dict[str, Any]:
+        return {file: stamp(file) for source in self.sources.values() for file in source.files}
+
+    @cached_property
+    def _definitions(self) -> dict[str, str]:
+        definitions = {}
+        for name, source in self.sources.items():
+            # The files stand for the path, and a neighbourhood's size is in its features' names.
+            settings = {
+                key: value
+                for key, value in self.settings[name].items()
+                if key not in ("path", "neighbourhood")
+            }
+            pixels = None
+            if source.extents:
+                # A new file can change the pixels on which all are joined.
+                lattice = common_lattice(source.extents)
+                pixels = [lattice.crs, lattice.steps, np.round(lattice.positions(0, 0), 4) % 1]
+            definitions[name] = digest(name, settings, source.context.learned, pixels)
+        return definitions
 
     def reaches(self, source: str, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
         """Which points lie within a source's extent."""

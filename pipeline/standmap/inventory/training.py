@@ -11,6 +11,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from standmap.cache import Cache
 from standmap.config.schema import Config
 from standmap.covariates.columns import column_features
 from standmap.covariates.sampling import sample_stack
@@ -77,7 +78,9 @@ class Training:
         return f"Excluded: {listing(reasons)}." if reasons else ""
 
 
-def build_training(config: Config, plots: Plots, stack: Stack | None, *, workers: int) -> Training:
+def build_training(
+    config: Config, plots: Plots, stack: Stack | None, *, workers: int, cache: Cache | None = None
+) -> Training:
     own_features, own_values = column_features(config, plots.table)
     features = [*(stack.features.values() if stack else ()), *own_features]
     refuse_clashes([feature.name for feature in features], config)
@@ -91,7 +94,7 @@ def build_training(config: Config, plots: Plots, stack: Stack | None, *, workers
             )
         placement = place_plots(plots, config.plots, stack)
         reasons = np.where(reasons == "", placement.misses, reasons)
-        places, values = _on_grid(stack, placement, reasons == "", workers)
+        places, values = _on_grid(stack, placement, reasons == "", workers, cache)
         _exclude_holes(values, reasons)
         own_values = pd.concat([values, own_values], axis=1)
     else:
@@ -125,16 +128,17 @@ def build_training(config: Config, plots: Plots, stack: Stack | None, *, workers
 
 
 def _on_grid(
-    stack: Stack, placement: Placement, usable: np.ndarray, workers: int
+    stack: Stack, placement: Placement, usable: np.ndarray, workers: int, cache: Cache | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """For each plot, the centre of its cell or footprint and the features there."""
     index, everyone = np.flatnonzero(usable), pd.RangeIndex(len(usable))
     x, y = placement.x[index], placement.y[index]
     rows, columns = (np.floor(at).astype(np.int64) for at in stack.grid.positions(x, y))
     polygons = None if placement.footprints is None else placement.footprints[index]
-    values = sample_stack(stack, rows, columns, polygons, workers=workers, radius=placement.radius).set_axis(
-        index
+    values = sample_stack(
+        stack, rows, columns, polygons, workers=workers, radius=placement.radius, cache=cache
     )
+    values.index = index
     if polygons is None:
         x, y = stack.grid.coordinates(rows + 0.5, columns + 0.5)
     return pd.DataFrame({"x": x, "y": y}, index).reindex(everyone), values.reindex(everyone)

@@ -8,15 +8,19 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from standmap.errors import StandmapError
 from standmap.grid import Grid
-from standmap.mapping.tiles import TileStore
+from standmap.mapping.tiles import TileFiles, read_layers
 from standmap.progress import progress
 from standmap.rasters.files import reading
 from standmap.threads import thread_map
 
 BLOCK = 512
+NO_CLASS = 255
 
 
 @dataclass(frozen=True)
@@ -30,22 +34,25 @@ class Raster:
     dtype: str = "float32"
     nodata: float = np.nan
 
+    def count_known(self, values: np.ndarray) -> int:
+        return int(np.count_nonzero(values == values if np.isnan(self.nodata) else values != self.nodata))
+
 
 def write_rasters(
-    rasters: Sequence[Raster],
-    grid: Grid,
-    tiles: Sequence[Grid],
-    store: TileStore,
-    folder: Path,
-    *,
-    workers: int,
+    rasters: Sequence[Raster], grid: Grid, files: TileFiles, folder: Path, scratch: Path, *, workers: int
 ) -> None:
     def write(raster: Raster) -> None:
         # The COG driver can only copy a finished raster; its overviews are made from the whole.
-        plain = store.folder.with_name(f"{raster.name}.plain.tif")
-        with reading():
-            _write_plain(raster, grid, tiles, store, plain)
-            _copy_as_cog(raster, grid, plain, folder / f"{raster.name}.tif", max(1, workers // len(rasters)))
+        plain, path = scratch / f"{raster.name}.tif", folder / f"{raster.name}.tif"
+        try:
+            with reading():
+                known = _write_plain(raster, grid, files, plain)
+                _copy_as_cog(raster, grid, plain, path, max(1, workers // len(rasters)))
+                # GDAL only logs some failures to write, and leaves holes.
+                if _count_known(raster, path) != known:
+                    raise OSError("cells were lost")
+        except (OSError, RasterioError, CPLE_BaseError, SystemError) as error:
+            raise StandmapError(f"{path.name} could not be written: {error}. Is the disk full?") from error
         plain.unlink()
         advance()
 
@@ -53,26 +60,24 @@ def write_rasters(
         thread_map(write, rasters, workers)
 
 
-def _write_plain(raster: Raster, grid: Grid, tiles: Sequence[Grid], store: TileStore, path: Path) -> None:
-    layout = {
-        "width": grid.width,
-        "height": grid.height,
-        "count": 1,
-        "crs": grid.crs,
-        "transform": grid.transform,
-    }
-    storage = {
-        "dtype": raster.dtype,
-        "nodata": raster.nodata,
-        "tiled": True,
-        "sparse_ok": True,
-        "bigtiff": "IF_SAFER",
-    }
-    with rasterio.open(path, "w", driver="GTiff", **layout, **storage) as dataset:
+def _write_plain(raster: Raster, grid: Grid, files: TileFiles, path: Path) -> int:
+    layout = {"width": grid.width, "height": grid.height, "crs": grid.crs, "transform": grid.transform}
+    storage = {"dtype": raster.dtype, "nodata": raster.nodata, "tiled": True, "sparse_ok": True}
+    known = 0
+    with rasterio.open(
+        path, "w", driver="GTiff", count=1, bigtiff="IF_SAFER", **layout, **storage
+    ) as dataset:
         dataset.descriptions, dataset.units = (raster.description,), (raster.unit,)
-        for tile in tiles:
-            if (values := store.load(tile, raster.name)) is not None:
+        for tile, file in files.items():
+            for values in read_layers(file, raster.name).values():
                 dataset.write(values, 1, window=Window.from_slices(*tile.slices(grid)))
+                known += raster.count_known(values)
+    return known
+
+
+def _count_known(raster: Raster, path: Path) -> int:
+    with rasterio.open(path) as dataset:
+        return sum(raster.count_known(dataset.read(1, window=block)) for _, block in dataset.block_windows(1))
 
 
 def _copy_as_cog(raster: Raster, grid: Grid, plain: Path, path: Path, threads: int) -> None:

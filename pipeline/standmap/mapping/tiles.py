@@ -1,88 +1,96 @@
-"""Computing tiles on dask, here or on a cluster, and keeping the results on disk."""
+"""Computing tiles on dask, here or on a cluster, and keeping each result in a file of its own."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import dask
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from standmap.cache import Arrays
 from standmap.errors import StandmapError
 from standmap.grid import Grid
 from standmap.progress import progress
 from standmap.resources import Resources
+from standmap.retry import patiently
+from standmap.threads import thread_map
+
+log = logging.getLogger(__name__)
 
 Layers = dict[str, np.ndarray]
 TileJob = Callable[[Grid], Layers]
+TileFiles = Mapping[Grid, Arrays]
 
 # A graph of every tile at once would grow with the area.
 TILES_PER_GRAPH = 1024
 TILES_IN_FLIGHT_PER_THREAD = 2
+SECONDS_TO_WAIT_FOR_WORKERS = 300
 
 
-@dataclass(frozen=True)
-class TileStore:
-    """One file per tile, so that no two threads ever write one raster."""
+def compute_tiles(job: TileJob, files: TileFiles, resources: Resources, *, step: str) -> int:
+    """Fill the files that do not yet hold their tile, and return how many those were."""
+    done = thread_map(lambda file: file.load() is not None, files.values(), resources.workers)
+    tiles = [tile for tile, finished in zip(files, done, strict=True) if not finished]
+    if len(tiles) < len(files):
+        log.info("%s: %d of %d tiles are cached", step, len(files) - len(tiles), len(files))
+    if not tiles:
+        return 0
 
-    folder: Path
-
-    def path(self, tile: Grid) -> Path:
-        return self.folder / f"{tile.row}_{tile.column}.npz"
-
-    def save(self, tile: Grid, layers: Layers) -> None:
-        if layers:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            arrays: dict[str, Any] = {f"layer_{name}": array for name, array in layers.items()}
-            np.savez(self.path(tile), **arrays)
-
-    def load(self, tile: Grid, name: str) -> np.ndarray | None:
-        """None where the tile has nothing of this layer."""
-        if not self.path(tile).exists():
-            return None
-        with np.load(self.path(tile)) as layers:
-            array: np.ndarray | None = layers.get(f"layer_{name}")
-            return array
-
-
-def compute_tiles(
-    job: TileJob, tiles: Sequence[Grid], store: TileStore, resources: Resources, *, step: str
-) -> None:
     def keep(tile: Grid, layers: Layers) -> None:
-        store.save(tile, layers)
+        files[tile].save(layers)
         advance()
 
-    with progress(step, len(tiles)) as advance:
+    with progress(step, len(tiles)) as advance, threadpool_limits(1):
         if resources.scheduler:
             for tile, layers in _on_cluster(job, tiles, resources.scheduler):
                 keep(tile, layers)
-            return
-        task = dask.delayed(lambda number: keep(tiles[number], job(tiles[number])), name="tile", pure=False)
-        with threadpool_limits(1):
-            for first in range(0, len(tiles), TILES_PER_GRAPH):
-                batch = [task(number) for number in range(len(tiles))[first : first + TILES_PER_GRAPH]]
-                dask.compute(*batch, scheduler="threads", num_workers=resources.workers)
+            return len(tiles)
+        task = dask.delayed(lambda number: keep(*_call(job, tiles[number])), name="tile", pure=False)
+        for first in range(0, len(tiles), TILES_PER_GRAPH):
+            batch = [task(number) for number in range(len(tiles))[first : first + TILES_PER_GRAPH]]
+            dask.compute(*batch, scheduler="threads", num_workers=resources.workers)
+    return len(tiles)
+
+
+def read_layers(file: Arrays, *names: str) -> Layers:
+    """Those of the named layers that a finished tile has."""
+    layers = file.load(*names)
+    if layers is None:
+        raise StandmapError(f"{file.path} was lost or damaged during the run. Run again.")
+    return layers
 
 
 def _call(job: TileJob, tile: Grid) -> tuple[Grid, Layers]:
-    return tile, job(tile)
+    return tile, patiently(lambda: job(tile))
 
 
 def _on_cluster(job: TileJob, tiles: Sequence[Grid], address: str) -> Iterator[tuple[Grid, Layers]]:
-    from distributed import Client, as_completed
+    from distributed import Client, KilledWorker, wait
 
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StandmapError(f"No dask scheduler answers at {address}: {error}") from error
     with client:
-        # A task, unlike scattered data, comes back if the worker that held it is lost.
+        # Each worker fetches this once. Unlike scattered data, a task comes back if its worker is lost.
         shared = client.submit(lambda: job, pure=False)
         waiting = (client.submit(_call, shared, tile, pure=False) for tile in tiles)
-        threads = max(1, sum(client.nthreads().values()))
-        running = as_completed(list(islice(waiting, threads * TILES_IN_FLIGHT_PER_THREAD)), loop=client.loop)
-        for future in running:
-            running.update(list(islice(waiting, 1)))
-            yield future.result()
+        running, staffed = set(islice(waiting, 1)), time.monotonic()
+        while running:
+            threads = sum(client.nthreads().values())
+            staffed = time.monotonic() if threads else staffed
+            if time.monotonic() - staffed > SECONDS_TO_WAIT_FOR_WORKERS:
+                raise StandmapError(f"The cluster at {address} has no workers. Start some and run again.")
+            running.update(islice(waiting, max(threads * TILES_IN_FLIGHT_PER_THREAD - len(running), 0)))
+            try:
+                finished, running = wait(running, timeout=5, return_when="FIRST_COMPLETED")
+                running.update(islice(waiting, len(finished)))
+                yield from (future.result() for future in finished)
+            except TimeoutError:
+                continue
+            except KilledWorker as error:
+                raise StandmapError(
+                    f"A tile keeps killing its workers; give them more memory. {error}"
+                ) from None

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,14 @@ class SavedModel:
     targets: dict[str, TargetModel]
     # How the features were made: the covariates' settings, what they learned from the data, and the grid.
     recipe: dict[str, Any]
+    # By target: its validation, and what its intervals, applicability and totals need. Plain values and arrays.
+    evidence: dict[str, Any] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         arrays: dict[str, Any] = {}
         targets = {name: _pack(vars(model), arrays) for name, model in self.targets.items()}
         document = {"format": FORMAT, "standmap": __version__, "recipe": self.recipe, "targets": targets}
+        document["evidence"] = _pack(self.evidence, arrays)
         folder.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(folder / "arrays.npz", **arrays)
         (folder / "model.json").write_text(json.dumps(document, indent=1, allow_nan=False), encoding="utf-8")
@@ -43,7 +46,7 @@ class SavedModel:
                 targets = {
                     name: TargetModel(**_unpack(parts, arrays)) for name, parts in document["targets"].items()
                 }
-            return cls(targets, document["recipe"])
+                return cls(targets, document["recipe"], _unpack(document["evidence"], arrays))
         except (
             OSError,
             ValueError,

@@ -131,18 +131,17 @@ def _fill(
             for across in range(width):
                 cover += sums[down * stride + across]
                 column = left + across - first_column
-                if abs(cover) > SLIVER:
+                if abs(cover) > SLIVER and 0 <= row < window_height and 0 <= column < window_width:
+                    pixels[count], weights[count] = row * window_width + column, abs(cover)
                     areas[polygon] += abs(cover)
-                    if 0 <= row < window_height and 0 <= column < window_width:
-                        pixels[count], weights[count] = row * window_width + column, abs(cover)
-                        count += 1
+                    count += 1
         starts[polygon + 1] = count
 
 
 def pixel_weights(
     rows: np.ndarray, columns: np.ndarray, ring_starts: np.ndarray, polygon_starts: np.ndarray, *window: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each polygon's pixels in a window (row, column, height, width) as sparse rows, and its whole area.
+    """Each polygon's pixels in a window (row, column, height, width) as sparse rows, and its area there.
 
     Returns where each polygon's entries start, their flat pixel numbers and covered shares, and the areas.
     """

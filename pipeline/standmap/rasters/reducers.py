@@ -57,7 +57,7 @@ def weighted_mean(
             if value == value:
                 total += weights[entry] * value
                 area += weights[entry]
-        out[cell] = total / area if area >= ENOUGH * areas[cell] else np.nan
+        out[cell] = total / area if area and area >= ENOUGH * areas[cell] else np.nan
 
 
 @kernel

@@ -4,7 +4,7 @@ GDAL's warper approximates positions per window, ignores how much of a cell has 
 footprints; it is also several times slower than a separable sum.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import sqrt
 from typing import Literal
@@ -53,7 +53,10 @@ def usual_method(support: Support, pixels: Grid, *, categorical: bool) -> Method
 
 
 def resampler(support: Support, pixels: Grid, method: Method) -> Resampler:
-    """Plan the move once, for any number of layers on the lattice of `pixels`."""
+    """Plan the move once, for any number of layers on the lattice of `pixels`.
+
+    A cell cut by the edge of `pixels` is judged by its part inside, which is also all that totals count of it.
+    """
     if isinstance(support, Grid) and (same := support.on_lattice_of(pixels)):
         return Resampler(same, support.shape, lambda values, out: np.copyto(out, values))
     if method in ("bilinear", "nearest"):
@@ -67,6 +70,7 @@ def resampler(support: Support, pixels: Grid, method: Method) -> Resampler:
     else:
         outlines = Outlines.of_cells(*_lattice_positions(support, pixels, corners=True))
     window = pixels.spanning(outlines.rows, outlines.columns)
+    window = window & pixels if isinstance(support, Grid) else window
     weights = pixel_weights(*outlines, window.row, window.column, *window.shape)
     reduce = reducers.weighted_mean if method == "average" else reducers.weighted_majority
     return Resampler(window, support.shape, lambda values, out: reduce(values.ravel(), *weights, out.ravel()))
@@ -75,6 +79,12 @@ def resampler(support: Support, pixels: Grid, method: Method) -> Resampler:
 def _point_resampler(support: Support, pixels: Grid, *, smooth: bool) -> Resampler:
     if isinstance(support, Grid):
         rows, columns = _lattice_positions(support, pixels, corners=False)
+        if smooth and not (
+            _within(rows, pixels.row, pixels.height) and _within(columns, pixels.column, pixels.width)
+        ):
+            corners = _lattice_positions(support, pixels, corners=True)
+            rows = _pulled_inside(rows, corners[0], pixels.row, pixels.height)
+            columns = _pulled_inside(columns, corners[1], pixels.column, pixels.width)
     else:
         rows, columns = pixels.positions(*support.centres(), support.crs)
     window = pixels.spanning(rows, columns).padded(1)
@@ -87,9 +97,23 @@ def _point_resampler(support: Support, pixels: Grid, *, smooth: bool) -> Resampl
     return Resampler(window, support.shape, reduce)
 
 
+def _within(positions: np.ndarray, first: int, count: int) -> bool:
+    return bool(positions.min() >= first and positions.max() < first + count)
+
+
+def _pulled_inside(centres: np.ndarray, corners: np.ndarray, first: int, count: int) -> np.ndarray:
+    """Move onto the raster the centres of cells that reach it with a corner."""
+    four = np.array([corners[:-1, :-1], corners[:-1, 1:], corners[1:, :-1], corners[1:, 1:]])
+    reaching = (four.max(axis=0) > first) & (four.min(axis=0) < first + count)
+    outside = (centres < first) | (centres >= first + count)
+    return np.where(reaching & outside, np.clip(centres, first, first + count - 1e-6), centres)
+
+
 def _separable_resampler(cells: Grid, pixels: Grid) -> Resampler:
     rows, _ = pixels.positions(*cells.coordinates(cells.row + np.arange(cells.height + 1), 0))
     _, columns = pixels.positions(*cells.coordinates(0, cells.column + np.arange(cells.width + 1)))
+    rows = np.clip(rows, pixels.row, pixels.row + pixels.height)
+    columns = np.clip(columns, pixels.column, pixels.column + pixels.width)
     window = pixels.spanning(rows, columns)
     weights = (*_overlaps(rows, window.row), *_overlaps(columns, window.column))
     return Resampler(window, cells.shape, lambda values, out: reducers.separable_mean(values, *weights, out))
@@ -100,25 +124,34 @@ def _overlaps(edges: np.ndarray, origin: int) -> tuple[np.ndarray, np.ndarray]:
     low, high = np.minimum(edges[:-1], edges[1:])[:, None], np.maximum(edges[:-1], edges[1:])[:, None]
     starts = np.floor(low) + np.arange(int((np.ceil(high) - np.floor(low)).max()))
     lengths = np.maximum(np.minimum(high, starts + 1) - np.maximum(low, starts), 0)
-    return starts[:, 0].astype(np.int64) - origin, lengths / (high - low)
+    return starts[:, 0].astype(np.int64) - origin, lengths / np.where(high > low, high - low, 1)
 
 
-def _lattice_positions(cells: Grid, pixels: Grid, *, corners: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Where the cells' corners or centres lie among the pixels.
-
-    Only anchors are reprojected. They are fixed to the lattice, not the window, so tiles agree.
-    """
+def _lattice_positions(cells: Grid, pixels: Grid, *, corners: bool) -> list[np.ndarray]:
+    """Where the cells' corners or centres lie among the pixels."""
     extra, shift = (1, 0.0) if corners else (0, 0.5)
-    spacing = 1 if same_crs(cells.crs, pixels.crs) else max(1, int(ANCHOR_METRES / cells.cell_metres))
-    rows, columns = cells.row + np.arange(cells.height + extra), cells.column + np.arange(cells.width + extra)
+    points = cells.at(cells.row, cells.column, cells.height + extra, cells.width + extra)
+    return between_anchors(
+        points,
+        lambda rows, columns: pixels.positions(*cells.coordinates(rows + shift, columns + shift), cells.crs),
+        everywhere=same_crs(cells.crs, pixels.crs),
+    )
+
+
+def between_anchors(
+    cells: Grid, exact: Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]], *, everywhere: bool = False
+) -> list[np.ndarray]:
+    """Smooth functions of a cell's row and column, computed only at anchors and interpolated between them.
+
+    The anchors are fixed to the lattice, not the window, so tiles agree.
+    """
+    spacing = 1 if everywhere else max(1, int(ANCHOR_METRES / cells.cell_metres))
+    rows, columns = cells.row + np.arange(cells.height), cells.column + np.arange(cells.width)
     if spacing == 1:
-        return pixels.positions(
-            *cells.coordinates(rows[:, None] + shift, columns[None, :] + shift), cells.crs
-        )
+        return list(exact(rows[:, None], columns[None, :]))
     down, across = (np.arange(at[0] // spacing, at[-1] // spacing + 2) * spacing for at in (rows, columns))
-    anchors = pixels.positions(*cells.coordinates(down[:, None] + shift, across[None, :] + shift), cells.crs)
     above, below_share = (rows - down[0]) // spacing, (rows % spacing / spacing)[:, None]
     before, after_share = (columns - across[0]) // spacing, columns % spacing / spacing
+    anchors = exact(down[:, None], across[None, :])
     lines = [at[:, before] + np.diff(at, axis=1)[:, before] * after_share for at in anchors]
-    fine_rows, fine_columns = (at[above] + np.diff(at, axis=0)[above] * below_share for at in lines)
-    return fine_rows, fine_columns
+    return [at[above] + np.diff(at, axis=0)[above] * below_share for at in lines]

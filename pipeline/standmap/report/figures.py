@@ -56,7 +56,13 @@ def embed(
     >>> embed(lambda figure: figure.subplots().set_title("$5 or $_"), alt="Prices")[:17]
     Markup('<img alt="Prices"')
     """
-    svg = io.BytesIO()
+    data = base64.b64encode(render(draw, "svg", width, height)).decode()
+    return Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">').format(alt, data)
+
+
+def render(draw: Callable[[Figure], object], form: str, width: float, height: float) -> bytes:
+    """The bytes of an `svg` or `png` file, the same on every run."""
+    file = io.BytesIO()
     with _STYLE_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         matplotlib.rcdefaults()
@@ -64,10 +70,9 @@ def embed(
         figure = Figure(figsize=(width, height), layout="constrained")
         draw(figure)
         figure.savefig(
-            svg, format="svg", dpi=160, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            file, format=form, dpi=160, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
-    data = base64.b64encode(svg.getvalue()).decode()
-    return Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">').format(alt, data)
+    return file.getvalue()
 
 
 def dots(axes: Axes, x: np.ndarray, y: np.ndarray, *, color: str = GREEN) -> None:

@@ -53,7 +53,7 @@ def check(
     stack = None
     if any(settings.kind in KINDS for settings in sound.covariates.values()):
         with found.faults.noting():
-            stack = Stack.open(sound, fallback=plots_extent(plots) if plots else None)
+            stack = Stack.open(sound, fallback=lambda: plots_extent(plots) if plots else None)
             _describe(stack, found)
     if plots and (plots.crs or not found.faults):
         with found.faults.noting():

@@ -2,6 +2,7 @@
 
 import logging
 
+from standmap.config.plots import PlotsSection
 from standmap.config.schema import Config
 from standmap.covariates.kinds import KINDS
 from standmap.covariates.stack import Stack
@@ -12,12 +13,25 @@ from standmap.inventory.plots import Plots, read_plots
 log = logging.getLogger(__name__)
 
 
-def open_inputs(config: Config) -> tuple[Plots, Stack | None]:
-    """The plots, and the stack unless every covariate is a column of theirs."""
-    if config.plots is None or not config.targets:
-        raise ConfigError("The config needs `plots` and at least one of `targets` to fit a model.")
-    plots = read_plots(config.plots, config.targets, config.trees, seed=config.seed)
+def open_plots(config: Config) -> Plots:
+    plots = read_plots(_plots_section(config), config.targets, config.trees, seed=config.seed)
     for note in plots.notes:
         log.info(note)
+    return plots
+
+
+def open_covariates(config: Config) -> Stack | None:
+    """The stack, unless every covariate is a column of the plots."""
+    section = _plots_section(config)
     gridded = any(settings.kind in KINDS for settings in config.covariates.values())
-    return plots, Stack.open(config, fallback=plots_extent(plots)) if gridded else None
+    return Stack.open(config, fallback=lambda: plots_extent(read_plots(section, {}))) if gridded else None
+
+
+def open_inputs(config: Config) -> tuple[Plots, Stack | None]:
+    return open_plots(config), open_covariates(config)
+
+
+def _plots_section(config: Config) -> PlotsSection:
+    if config.plots is None or not config.targets:
+        raise ConfigError("The config needs `plots` and at least one of `targets` to fit a model.")
+    return config.plots

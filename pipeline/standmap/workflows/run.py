@@ -1,36 +1,45 @@
 """The main job: from plots and covariates to validated maps."""
 
+import datetime
 import logging
+from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from standmap.cache import Cache
 from standmap.config.load import ConfigLike, load_config
 from standmap.config.schema import Config
+from standmap.covariates.recipe import recipe_of
 from standmap.covariates.stack import Stack
-from standmap.inventory.outputs import write_plots, write_training
+from standmap.inventory.outputs import plots_frame, plots_in_area
 from standmap.inventory.training import Training, build_training
-from standmap.mapping.maps import write_maps
-from standmap.mapping.publish import publishing
-from standmap.models.fitted import Method, TargetModel
-from standmap.models.saved import SavedModel
+from standmap.mapping.gates import map_failures, score_failures
+from standmap.mapping.publish import Draft
+from standmap.polygons import write_features
+from standmap.report.run import Results
 from standmap.resources import Resources
-from standmap.validation.crossvalidate import Validated, cross_validate
-from standmap.validation.folds import make_folds
-from standmap.workflows.prepare import open_inputs
-from standmap.workflows.provenance import describe_grid, input_files, provenance, without_secrets, write_json
+from standmap.tables import write_csv
+from standmap.totals.survey import Survey
+from standmap.totals.tally import Tally
+from standmap.totals.zones import Zones
+from standmap.workflows.deliver import map_files, map_targets, write_maps
+from standmap.workflows.fitting import Fit, fit_targets, save_fits
+from standmap.workflows.job import publish_results
+from standmap.workflows.prepare import open_covariates, open_plots
+from standmap.workflows.provenance import command_line, describe_stack, input_files, provenance
 
 log = logging.getLogger(__name__)
 
-FILES = ("training.csv", "plots.gpkg", "summary.json", "model/model.json", "model/arrays.npz")
+FILES = ("training.csv", "plots.gpkg", "model/model.json", "model/arrays.npz")
 
 
 def run(
     config: ConfigLike,
     *,
     output: str | PathLike[str] | None = None,
+    date: datetime.date | None = None,
     workers: int | None = None,
     memory: str | int | None = None,
     tile: int | None = None,
@@ -38,91 +47,97 @@ def run(
 ) -> dict[str, Any]:
     """Fit, validate and map every target of a config, and return what `summary.json` holds.
 
-    `config` is a YAML file or a mapping. The options are those of `standmap run`; none changes a result.
+    `config` is a YAML file or a mapping. The options are those of `standmap run`; the last four change no result.
     """
-    config, resources = load_config(config, output=output), Resources.of(workers, memory, tile, scheduler)
-    plots, stack = open_inputs(config)
-    mappable = stack if all(source.kind != "columns" for source in config.covariates.values()) else None
-    names = [*FILES, *(f"{name}.tif" for name in config.targets if mappable)]
-    with publishing(Path(config.output), job="run", names=names, inputs=input_files(config, stack)) as draft:
-        training = build_training(config, plots, stack, workers=resources.workers)
-        validated, models = _fit(config, training, resources.workers)
-        summary = _summary(config, training, stack, validated, models)
-        if mappable:
-            for name, facts in write_maps(mappable, models, draft.folder, draft.scratch, resources).items():
-                summary["targets"][name]["map"] = facts
-        else:
-            log.warning("No map is made: `kind: columns` covariates exist only at the plots.")
-        summary |= provenance(config, stack, workers=resources.workers)
-        write_training(training, draft.folder / "training.csv")
-        write_plots(training, stack, _held_out(validated), draft.folder / "plots.gpkg")
-        SavedModel(models, _recipe(summary, stack)).save(draft.folder / "model")
-        write_json(summary, draft.folder / "summary.json")
-    return summary
-
-
-def _fit(
-    config: Config, training: Training, workers: int
-) -> tuple[dict[str, Validated], dict[str, TargetModel]]:
-    method = Method(config.selection, config.model, config.seed)
-    every = [
-        training.samples(name, allow_negative=target.allow_negative)
-        for name, target in config.targets.items()
-    ]
-    validated, models = {}, {}
-    for samples in every:
-        folds = make_folds(samples, config.validation, seed=config.seed)
-        validated[samples.name] = cross_validate(samples, method, folds, workers=workers)
-        models[samples.name] = method.fit(samples, n_jobs=workers)
-    return validated, models
-
-
-def _summary(
-    config: Config,
-    training: Training,
-    stack: Stack | None,
-    validated: dict[str, Validated],
-    models: dict[str, TargetModel],
-) -> dict[str, Any]:
-    targets = {
-        name: {
-            "unit": model.unit,
-            "n": len(validated[name].samples),
-            "features": model.features,
-            "validation": validated[name].summary(),
-            "selection": {"method": config.selection.method, **model.selection},
-            "model": config.model.method,
-        }
-        for name, model in models.items()
-    }
-    plots = training.counts() | {"notes": training.plots.notes, "heights": training.plots.filled_heights}
-    summary: dict[str, Any] = {"plots": plots, "targets": targets}
-    summary["classes"] = {
-        name: list(feature.labels) for name, feature in training.features.items() if feature.labels
-    }
-    if stack and training.placement:
-        plots["transformation"] = training.placement.move
-        summary["grid"] = describe_grid(stack.grid)
-        summary["covariates"] = {
-            name: {"transformations": stack.moves[name], **without_secrets(source.notes())}
-            for name, source in stack.sources.items()
-        }
-    return summary
-
-
-def _held_out(validated: dict[str, Validated]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            f"{name} held out": pd.Series(result.predicted, result.samples.rows)
-            for name, result in validated.items()
-        }
+    config = load_config(config, output=output, date=date)
+    resources, stack = Resources.of(workers, memory, tile, scheduler), open_covariates(config)
+    mappable = all(source.kind != "columns" for source in config.covariates.values())
+    breaks = {name: target.classes for name, target in config.targets.items()}
+    return publish_results(
+        config,
+        command=command_line("run", config),
+        inputs=input_files(config, stack),
+        names=[*FILES, *(map_files(breaks) if mappable else ())],
+        work=partial(_work, config, stack, breaks if mappable else None, resources),
     )
 
 
-def _recipe(summary: dict[str, Any], stack: Stack | None) -> dict[str, Any]:
+def _work(
+    config: Config,
+    stack: Stack | None,
+    breaks: dict[str, list[float]] | None,
+    resources: Resources,
+    draft: Draft,
+) -> Results:
+    cache, workers = Cache(config.cache_folder), resources.workers
+    zones = Zones.read(config.zones, stack.grid, ballpark=config.grid.ballpark) if stack else None
+    training = build_training(config, open_plots(config), stack, workers=workers, cache=cache)
+    fits, key = fit_targets(config, training, stack, cache, workers=workers)
+    held_out = {f"{name} held out": pd.Series(fit.held_out, fit.rows) for name, fit in fits.items()}
+    plots = plots_frame(training, stack, pd.DataFrame(held_out))
+    results = Results(_summary(config, training, stack, fits, workers), fits, plots)
+    failures = results.summary["failed_gates"]
+    if not (stack and zones is not None and breaks):
+        log.warning("No map is made: `kind: columns` covariates exist only at the plots.")
+    elif not failures:
+        surveyor = (
+            partial(_survey, config, training, stack, zones, fits)
+            if config.plots and config.plots.design
+            else None
+        )
+        maps = map_targets(
+            config,
+            stack,
+            zones,
+            fits,
+            results,
+            breaks=breaks,
+            fits_key=key,
+            resources=resources,
+            surveyor=surveyor,
+        )
+        for name, target in results.summary["targets"].items():
+            failures += map_failures(name, target["map"], config.gates)
+        if not failures:
+            write_maps(config, stack, maps, results, draft, workers=workers)
+    write_csv(training.table, draft.folder / "training.csv")
+    write_features(plots, draft.folder / "plots.gpkg")
+    seen = {name: target.get("map") for name, target in results.summary["targets"].items()}
+    save_fits(
+        fits,
+        recipe_of(config, stack, training.features) | {"maps": seen, "breaks": breaks},
+        draft.folder / "model",
+    )
+    return results
+
+
+def _survey(
+    config: Config,
+    training: Training,
+    stack: Stack,
+    zones: Zones,
+    fits: dict[str, Fit],
+    name: str,
+    tally: Tally,
+) -> Survey:
+    assert config.plots is not None
+    held_out, areas = pd.Series(fits[name].held_out, fits[name].rows), tally.sums["mapped"].to_numpy()[1:]
+    return Survey.of(training, config.plots, name, held_out, plots_in_area(training, stack), zones, areas)
+
+
+def _summary(
+    config: Config, training: Training, stack: Stack | None, fits: dict[str, Fit], workers: int
+) -> dict[str, Any]:
+    plots = training.counts() | {"notes": training.plots.notes, "heights": training.plots.filled_heights}
     return {
-        "covariates": summary["config"]["covariates"],
-        "learned": stack.learned if stack else {},
-        "classes": summary["classes"],
-        "grid": summary.get("grid"),
+        "plots": plots | {"transformation": training.placement and training.placement.move},
+        "targets": {name: fit.summary() for name, fit in fits.items()},
+        "failed_gates": [
+            line for name, fit in fits.items() for line in score_failures(name, fit.validation, config.gates)
+        ],
+        "classes": {
+            name: list(feature.labels) for name, feature in training.features.items() if feature.labels
+        },
+        **(describe_stack(stack) if stack else {}),
+        **provenance(config, input_files(config, stack), workers=workers),
     }

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from standmap.cache import Cache
 from standmap.config.load import ConfigLike, load_config
 from standmap.covariates.stack import Stack
 from standmap.errors import ConfigError, suggest
 from standmap.grid import Grid
 from standmap.mapping.cog import Raster, write_rasters
 from standmap.mapping.publish import publishing
-from standmap.mapping.tiles import TileStore, compute_tiles
+from standmap.mapping.tiles import compute_tiles, read_layers
 from standmap.resources import Resources
 from standmap.workflows.provenance import input_files
 
@@ -54,18 +55,19 @@ def export_stack(
     with publishing(
         folder, job="zarr" if zarr else "stack", names=files, inputs=input_files(config, stack)
     ) as draft:
-        tiles, store = list(stack.grid.tiles(side)), TileStore(draft.scratch / "tiles")
-        compute_tiles(
-            partial(stack.compute, names=names), tiles, store, resources, step="Computing covariates"
-        )
+        scratch = Cache(draft.scratch)
+        tiles = {tile: scratch.file("tile", [tile.row, tile.column]) for tile in stack.grid.tiles(side)}
+        compute_tiles(partial(stack.compute, names=names), tiles, resources, step="Computing covariates")
         if zarr:
-            _dataset(stack, names, side, store.load).to_zarr(draft.folder / ZARR_STORE, consolidated=False)
+            _dataset(stack, names, side, lambda tile, name: read_layers(tiles[tile], name)[name]).to_zarr(
+                draft.folder / ZARR_STORE, consolidated=False
+            )
         else:
             rasters = [
                 Raster(name, name, stack.features[name].unit, stack.features[name].categorical)
                 for name in names
             ]
-            write_rasters(rasters, stack.grid, tiles, store, draft.folder, workers=resources.workers)
+            write_rasters(rasters, stack.grid, tiles, draft.folder, draft.scratch, workers=resources.workers)
     return [folder / name for name in ([ZARR_STORE] if zarr else files)]
 
 

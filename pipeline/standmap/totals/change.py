@@ -1,0 +1,54 @@
+"""The difference between two maps, and its sums over the area that is valid in both."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from standmap.grid import Grid
+from standmap.rasters.bands import Band
+from standmap.rasters.files import RasterFile, reading
+from standmap.rasters.mosaic import Mosaic
+from standmap.totals.ground import cell_hectares
+from standmap.totals.zones import Zones
+
+# Hectares, then hectares times each map, then the hectares whose two 90% intervals do not meet.
+SUMS = ("area_ha", "old", "new", "clear_loss_ha", "clear_gain_ha")
+ENDINGS = ("", "_lower", "_upper")
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeJob:
+    # By target: the old map, its lower and upper limits, then the same of the new one.
+    layers: dict[str, list[Mosaic]]
+    outline: shapely.Geometry
+    zones: Zones
+
+    @classmethod
+    def of(
+        cls, folders: list[Path], targets: list[str], grid: Grid, outline: shapely.Geometry, zones: Zones
+    ) -> "ChangeJob":
+        def layer(path: Path) -> Mosaic:
+            return Mosaic([Band(RasterFile.open(str(path)), valid=(-1e30, 1e30))], grid)
+
+        layers = {
+            name: [layer(folder / f"{name}{end}.tif") for folder in folders for end in ENDINGS]
+            for name in targets
+        }
+        return cls(layers, outline, zones)
+
+    def __call__(self, tile: Grid) -> dict[str, np.ndarray]:
+        parts, cells, hectares = self.zones.pieces(self.outline, tile, cell_hectares(tile).ravel())
+        result = {}
+        for name, layers in self.layers.items():
+            with reading():
+                old, old_lower, old_upper, new, new_lower, new_upper = (layer.read(tile) for layer in layers)
+            result[f"{name}_change"] = new - old
+            valid = ~np.isnan(new - old)
+            columns = (valid, old, new, new_upper < old_lower, new_lower > old_upper)
+            weights = (np.where(valid, column, 0).ravel()[cells] * hectares for column in columns)
+            sums = np.column_stack([np.bincount(parts, weight, len(self.zones) + 1) for weight in weights])
+            result[f"{name} parts"] = np.flatnonzero(sums[:, 0])
+            result[f"{name} sums"] = sums[result[f"{name} parts"]]
+        return result

@@ -1,0 +1,99 @@
+"""The polygons that get totals of their own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from standmap.config.outputs import ZonesSection
+from standmap.errors import InputError, suggest
+from standmap.grid import Grid, reproject_shapes
+from standmap.polygons import read_polygons
+from standmap.projection import describe_move, refuse_ballpark
+from standmap.rasters.coverage import Outlines, covered_share, pixel_weights
+from standmap.tables.cells import as_text, name_key
+from standmap.totals.tally import Pieces
+
+MOST_ZONES = 200_000
+USUAL_ID_COLUMNS = ("zone", "zoneid", "name", "id", "stand", "standid", "stratum")
+
+
+@dataclass(eq=False)
+class Zones:
+    names: list[str]
+    # In the grid's CRS.
+    shapes: np.ndarray
+
+    @classmethod
+    def read(cls, settings: ZonesSection | None, grid: Grid, *, ballpark: bool = False) -> "Zones":
+        """Polygons that share an id are one zone."""
+        if settings is None:
+            return cls([], np.empty(0, object))
+        frame = read_polygons(settings.path, layer=settings.layer, key="zones")
+        if len(frame) > MOST_ZONES:
+            raise InputError(
+                f"zones: {settings.path} has {len(frame):,} polygons; the limit is {MOST_ZONES:,}."
+            )
+        columns = {name_key(name): name for name in frame.columns.drop(frame.geometry.name)}
+        if settings.id and name_key(settings.id) not in columns:
+            choices = suggest(settings.id, columns.values())
+            raise InputError(f"zones.id: {settings.path} has no column {settings.id!r}. {choices}")
+        usual = (columns[key] for key in USUAL_ID_COLUMNS if key in columns and frame[columns[key]].is_unique)
+        column = columns[name_key(settings.id)] if settings.id else next(usual, None)
+        numbers = [str(number + 1) for number in frame.index]
+        names = [as_text(value) for value in frame[column].astype(object).fillna("")] if column else numbers
+        if not ballpark:
+            move = describe_move(*frame.total_bounds[:2], frame.crs.to_wkt(), grid.crs)
+            refuse_ballpark(move, what="zones", setting="grid.ballpark")
+        if len(set(names)) < len(names):
+            frame = frame[[frame.geometry.name]].dissolve(np.array(names), sort=False)
+            names = list(frame.index)
+        shapes = reproject_shapes(frame.geometry.to_numpy(), frame.crs.to_wkt(), grid.crs)
+        zones = cls(names, shapely.make_valid(shapes))
+        if not zones.near(grid).size:
+            raise InputError(
+                f"zones: no polygon of {settings.path} lies on the map. Check its coordinate system."
+            )
+        return zones
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+    def near(self, window: Grid) -> np.ndarray:
+        return np.sort(self._tree.query(shapely.box(*window.bounds)))
+
+    def holding(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Pairs of a point's number and the number of a zone that it lies in."""
+        # A nudge puts a point on a shared edge into one zone, not both.
+        return np.asarray(self._tree.query(shapely.points(x + 1e-7, y - 1.3e-7), predicate="intersects"))
+
+    def pieces(self, outline: shapely.Geometry, tile: Grid, hectares: np.ndarray) -> Pieces:
+        """The cells' `hectares` inside `outline`: all of them as part 0, and those in each zone."""
+        whole = covered_share(outline, tile).ravel() * hectares
+        cells = np.flatnonzero(whole)
+        if not self.near(tile).size:
+            return Pieces(np.zeros(len(cells), np.intp), cells, whole[cells])
+        zones, zone_cells, shares = self._shares(outline, tile)
+        kept = whole[zone_cells] > 0
+        return Pieces(
+            np.append(np.zeros(len(cells), np.intp), zones[kept] + 1),
+            np.append(cells, zone_cells[kept]),
+            np.append(whole[cells], (shares * hectares[zone_cells])[kept]),
+        )
+
+    def _shares(self, outline: shapely.Geometry, window: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each part of a cell inside `outline` and a zone: the zone, the cell's flat number, and its share."""
+        near, box = self.near(window), shapely.box(*window.bounds)
+        shapes = self.shapes[near]
+        inside = shapely.intersection(outline, box)
+        shapely.prepare(inside)
+        cut = ~shapely.covers(inside, shapes)
+        shapes[cut] = shapely.intersection(shapes[cut], inside)
+        outlines = Outlines.of_shapes(shapes, window.crs, window)
+        starts, cells, shares, _ = pixel_weights(*outlines, window.row, window.column, *window.shape)
+        return np.repeat(near, np.diff(starts)), cells, shares
