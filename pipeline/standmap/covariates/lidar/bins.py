@@ -4,7 +4,7 @@ Coordinates are whole millimetres, and bins lie on multiples of their side. Once
 therefore the same array whatever files they came from and in whatever order.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,9 +26,12 @@ Z_LIMIT = 2 ** (Z_BITS - 1)
 ROW = 2**32
 
 
-def millimetres(metres: Any) -> np.ndarray:
+def millimetres(values: Any, scale: float = 1, offset: float = 0) -> np.ndarray:
+    """Of values that are metres once scaled and offset."""
+    exact = np.multiply(values, scale * 1000.0)
     # Files in steps of 0.25 or 0.5 mm hold exact halves, which must not round by the file's offset.
-    return np.asarray(np.floor(np.asarray(metres) * 1000 + 0.501), np.int64)
+    exact += offset * 1000 + 0.501
+    return np.asarray(np.floor(exact, out=exact), np.int64)
 
 
 class Box(NamedTuple):
@@ -73,7 +76,12 @@ class Points:
         return len(self.x)
 
     def __getitem__(self, which: np.ndarray) -> "Points":
-        return Points(self.box, self.x[which], self.y[which], self.z[which], self.flags[which])
+        numbers = np.flatnonzero(which)
+        return Points(self.box, *(part.take(numbers) for part in (self.x, self.y, self.z, self.flags)))
+
+    def pieces(self, size: int) -> Iterator["Points"]:
+        for at in range(0, len(self), size):
+            yield Points(self.box, *(part[at : at + size] for part in (self.x, self.y, self.z, self.flags)))
 
     def flagged(self, flag: int) -> np.ndarray:
         return np.asarray(self.flags & flag != 0)
@@ -87,10 +95,11 @@ def write_bins(folder: Path, chunks: Iterable[tuple[np.ndarray, ...]]) -> None:
     runs, written = [np.empty((3, 0), np.int64)], 0
     with (folder / "points").open("wb") as file:
         for x, y, z, flags in chunks:
-            numbers, keys = pd.factorize((y >> BIN_BITS) * ROW + (x >> BIN_BITS), sort=True)
-            counts = np.bincount(numbers, minlength=len(keys))
+            visited, lengths = _visits(x, y)
+            numbers, keys = pd.factorize(visited, sort=True)
+            counts = np.bincount(numbers, lengths, minlength=len(keys)).astype(np.int64)
             starts = np.cumsum(counts) - counts
-            file.write(_pack(x, y, np.asarray(z, np.int64), flags, numbers, starts.copy()).data)
+            file.write(_pack(x, y, np.asarray(z, np.int64), flags, numbers, lengths, starts.copy()).data)
             runs.append(np.array([keys, written + starts, counts], np.int64))
             written += len(x)
     index = np.concatenate(runs, axis=1)
@@ -152,15 +161,39 @@ def _squeeze(bits: int) -> int:
 
 
 @kernel
-def _pack(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, flags: np.ndarray, numbers: np.ndarray, filled: np.ndarray
-) -> np.ndarray:
-    words = np.empty(len(x), np.int64)
+def _visits(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A scan stays in one bin for many points in a row: the bin of each stay, and its length."""
+    keys, lengths, count = np.empty(len(x), np.int64), np.empty(len(x), np.int64), 0
     for point in range(len(x)):
-        place = _spread(x[point] & (BIN - 1)) | _spread(y[point] & (BIN - 1)) << 1
-        level = min(max(z[point] + Z_LIMIT, 0), 2 * Z_LIMIT - 1)
-        words[filled[numbers[point]]] = (place << Z_BITS | level) << FLAG_BITS | flags[point]
-        filled[numbers[point]] += 1
+        key = (y[point] >> BIN_BITS) * ROW + (x[point] >> BIN_BITS)
+        if count == 0 or key != keys[count - 1]:
+            keys[count], lengths[count] = key, 0
+            count += 1
+        lengths[count - 1] += 1
+    return keys[:count], lengths[:count]
+
+
+@kernel
+def _pack(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    flags: np.ndarray,
+    numbers: np.ndarray,
+    lengths: np.ndarray,
+    filled: np.ndarray,
+) -> np.ndarray:
+    packed, words, point = np.empty(len(x), np.int64), np.empty(len(x), np.int64), 0
+    for at in range(len(x)):
+        place = _spread(x[at] & (BIN - 1)) | _spread(y[at] & (BIN - 1)) << 1
+        level = min(max(z[at] + Z_LIMIT, 0), 2 * Z_LIMIT - 1)
+        packed[at] = (place << Z_BITS | level) << FLAG_BITS | flags[at]
+    for visit in range(len(numbers)):
+        to = filled[numbers[visit]]
+        for step in range(lengths[visit]):
+            words[to + step] = packed[point + step]
+        filled[numbers[visit]] += lengths[visit]
+        point += lengths[visit]
     return words
 
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 # The settings that no height depends on.
 UNRELATED = {"path", "metrics", "layers", "cutoff", "min_points"}
 WORRYING_SHARE = 0.1
+PIECE_POINTS = 30_000
 
 
 class Blocks:
@@ -81,9 +82,9 @@ class Heights:
         self.folders = {block: blocks.folder(block) for block in blocks.occupied(box)}
 
     def points(self, box: Box) -> Iterator[Points]:
-        """The returns in a box, a block at a time."""
+        """The returns in a box, in pieces small enough for the processor's cache."""
         for block, folder in self._within(box):
-            yield read_bins([folder], box & block)
+            yield from read_bins([folder], box & block).pieces(PIECE_POINTS)
 
     def surveyed(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which places, in millimetres, lie among the returns."""

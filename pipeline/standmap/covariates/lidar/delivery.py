@@ -33,6 +33,7 @@ from standmap.projection import (
     parse_crs,
     reproject,
     reproject_bounds,
+    same_crs,
     utm_zone,
 )
 
@@ -90,7 +91,7 @@ class Delivery:
         return self.cache.entry("lidar-points", self.key(number), build)
 
     def _decode(self, number: int, classes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        file, (west, south, east, north) = self.files[number], self.boxes[number]
+        file, (west, south, east, north) = self.files[number], self.boxes[number] * 1000
         kinds = np.zeros(256, np.uint8)
         kinds[self.settings.ground_classes], kinds[self.settings.structure_classes] = GROUND, STRUCTURE
         for points in file.chunks():
@@ -98,18 +99,22 @@ class Delivery:
             classes += np.bincount(codes, minlength=256)
             # Files that do not number their returns hold zeros.
             last = echo >= np.asarray(points.number_of_returns)
-            flags = kinds[codes] | (echo <= 1) * np.uint8(FIRST) | last * np.uint8(LAST)
-            x, y = reproject(points.x, points.y, str(file.crs), self.crs)
-            columns = [x * self.metres, y * self.metres, np.asarray(points.z) * file.z_metres, flags]
-            if not (kept := usable(points, self.settings.noise_classes)).all():
-                columns = [column[kept] for column in columns]
-            x, y, z, flags = columns
+            flags = kinds.take(codes) | (echo <= 1) * np.uint8(FIRST) | last * np.uint8(LAST)
+            scales, offsets = (
+                part * [self.metres, self.metres, file.z_metres] for part in (points.scales, points.offsets)
+            )
+            columns = [*map(millimetres, (points.X, points.Y, points.Z), scales, offsets), flags]
+            if not same_crs(str(file.crs), self.crs):
+                moved = reproject(points.x, points.y, str(file.crs), self.crs)
+                columns[:2] = (millimetres(axis, self.metres) for axis in moved)
+            kept = usable(points, self.settings.noise_classes)
+            x, y, z, flags = columns if kept.all() else (column[kept] for column in columns)
             if len(x) and not (west <= x.min() and x.max() <= east and south <= y.min() and y.max() <= north):
                 raise InputError(
                     f"{file.path} has points outside the box that its header gives. "
                     "Repair the header, as with `lasinfo -repair` or `pdal translate`."
                 )
-            yield millimetres(x), millimetres(y), millimetres(z), flags
+            yield x, y, z, flags
 
 
 def _common_crs(files: list[CloudFile], key: str) -> str:

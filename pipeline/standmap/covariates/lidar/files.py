@@ -13,12 +13,12 @@ from lazrs import LazrsError
 from standmap.config.base import is_url
 from standmap.covariates.lidar.reference import read_reference
 from standmap.errors import InputError
-from standmap.locations import stamp
+from standmap.stamps import stamp
 from standmap.projection import Bounds
 
 SUFFIXES = (".las", ".laz")
 NOISE_CLASSES = (7, 18)
-CHUNK_POINTS = 1_000_000
+CHUNK_POINTS = 500_000
 
 # LAZ 1.4 stores its fields apart, so the others need not be decoded.
 _Fields = laspy.DecompressionSelection
@@ -82,7 +82,7 @@ class CloudFile:
 def usable(points: Any, noise: Collection[int] = NOISE_CLASSES) -> np.ndarray:
     """Which of laspy's points are neither withheld nor classed as noise."""
     kept = np.isin(np.arange(256), list(noise), invert=True)
-    return kept[np.asarray(points.classification)] & (np.asarray(points.withheld) == 0)
+    return kept.take(np.asarray(points.classification)) & (np.asarray(points.withheld) == 0)
 
 
 def _cut_short(path: str, header: laspy.LasHeader) -> bool:

@@ -64,7 +64,9 @@ def normalise(read: Callable[[Box], Points], core: Box, settings: LidarSection, 
     points, ground = site.points[site.own], site.points[site.ground]
     if settings.normalised:
         _refuse_elevations(site.points.z, ground.z, name)
-    vertices = site.vertices() if len(ground) and not settings.normalised else np.empty((3, 0), np.int32)
+    vertices = (
+        site.vertices(ground) if len(ground) and not settings.normalised else np.empty((3, 0), np.int32)
+    )
     if settings.normalised or (len(ground) and not counts and _is_level(ground.z)):
         counts["normalised"] = len(points)
         heights, known = points.z, np.ones(len(points), bool)
@@ -96,7 +98,7 @@ class _Site:
         self.numbers = patch_numbers(points)
         returns = patch_sums(box, self.numbers)
         self.occupied = returns > 0
-        bare = patch_sums(box, self.numbers[ground]) == 0
+        bare = patch_sums(box, self.numbers.compress(ground)) == 0
         self.to_ground = (
             np.full(bare.shape, np.inf) if bare.all() else ndimage.distance_transform_edt(bare, PATCH_METRES)
         )
@@ -116,12 +118,12 @@ class _Site:
         )
         self.ground |= found & wanted.ravel()[self.numbers] & ~points.flagged(STRUCTURE)
 
-    def vertices(self) -> np.ndarray:
+    def vertices(self, ground: Points) -> np.ndarray:
         """The lowest ground point of each place, and a rim of made-up ones just beyond the edge of the survey.
 
         The rim carries the slope on to the last returns, where a bare triangulation has only slivers or nothing.
         """
-        ground, numbers = self.points[self.ground], self.numbers[self.ground]
+        numbers = patch_numbers(ground)
         counts = patch_sums(ground.box, numbers)
         real = np.array([ground.x, ground.y, ground.z])
         means = np.column_stack([patch_sums(ground.box, numbers, part)[counts > 0] for part in real])
@@ -131,7 +133,7 @@ class _Site:
         rim = (np.column_stack([columns, rows]) - MARGIN) * PATCH + PATCH // 2
         lowest = np.append(True, (np.diff(ground.x) != 0) | (np.diff(ground.y) != 0))
         made = np.vstack([rim.T, np.rint(_planes(means, rim))]).astype(np.int32)
-        return np.concatenate([real[:, lowest], made], axis=1)
+        return np.concatenate([real.compress(lowest, axis=1), made], axis=1)
 
 
 def _planes(known: np.ndarray, places: np.ndarray) -> np.ndarray:

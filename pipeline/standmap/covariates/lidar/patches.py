@@ -39,10 +39,11 @@ def isolated(points: Points) -> np.ndarray:
     """Birds, haze and false echoes. The share keeps the test from thinning a cloud that is sparse everywhere."""
     height, width = patch_shape(points.box)
     # A spare column keeps each row's end from the next one's start.
-    stride = np.int64(width + 1)
-    keys = ((points.y >> PATCH_BITS) * stride + (points.x >> PATCH_BITS)) * LEVELS
+    stride = width + 1
+    columns = (points.y >> PATCH_BITS) * stride + (points.x >> PATCH_BITS)
+    keys = columns.astype(np.int32 if height * stride * LEVELS < 2**31 else np.int64) * LEVELS
     keys += (points.z >> PATCH_BITS) + LEVELS // 2
-    voxels, counts = np.unique(keys.astype(np.min_scalar_type(height * stride * LEVELS)), return_counts=True)
+    voxels, counts = np.unique(keys, return_counts=True)
     voxels, below = voxels.astype(np.int64), np.append(0, np.cumsum(counts))
 
     def between(lowest: np.ndarray, beyond: np.ndarray) -> np.ndarray:
@@ -58,8 +59,8 @@ def isolated(points: Points) -> np.ndarray:
     around = sum(between(feet + step, feet + step + LEVELS) for step in steps)
     noise = suspects[near <= LARGEST_SHARE * around]
     # Few columns hold any, so only their points are looked up.
-    columns = np.zeros(height * stride, bool)
-    columns[noise // LEVELS] = True
-    found = columns[keys // LEVELS]
+    noisy = np.zeros(height * stride, bool)
+    noisy[noise // LEVELS] = True
+    found = noisy.take(columns) if len(noise) else np.zeros(len(keys), bool)
     found[found] = np.isin(keys[found], noise)
     return found

@@ -109,7 +109,7 @@ class LidarSource(Source):
         found = dict(zip(COLUMNS, table, strict=True))
         if {"elevation", "point_density"} & set(layers):
             x, y = (
-                millimetres(axis.ravel() * self.delivery.metres)
+                millimetres(axis.ravel(), self.delivery.metres)
                 for axis in reproject(*part.centres(), part.crs, crs)
             )
             if "elevation" in layers:
