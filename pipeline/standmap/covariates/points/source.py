@@ -65,6 +65,9 @@ class PointsSource(Source):
         features = {name: self._fit(name)[1] for name in self._samples.values}
         return {"method": self.settings.method, "features": features, "notes": self._samples.notes}
 
+    def inspect(self) -> str:
+        return f"{len(self._samples.places):,} places, interpolated by {self.settings.method}"
+
     def _refuse_far(self, x: np.ndarray, y: np.ndarray) -> None:
         low, high = self._samples.places.min(axis=0), self._samples.places.max(axis=0)
         gap = np.maximum(np.maximum(low[0] - x, x - high[0]), np.maximum(low[1] - y, y - high[1])).max(

@@ -73,7 +73,7 @@ def _flood(
     heights: np.ndarray, offsets: np.ndarray, done: np.ndarray, heap: np.ndarray, queue: np.ndarray
 ) -> None:
     """Priority flood (Barnes et al. 2014). Pixels that are known to drain skip the heap (Zhou et al. 2016)."""
-    bits, size, head, tail = heights.view(np.int32), 0, 0, 0
+    bits, size = heights.view(np.int32), 0
     for pixel in range(len(heights)):
         if not done[pixel]:
             for offset in offsets:
@@ -82,27 +82,31 @@ def _flood(
                     _push(heap, size, bits[pixel], pixel)
                     size += 1
                     break
-    level = heights[0]
-    while size or head < tail:
-        if head < tail:
-            pixel, head = queue[head], head + 1
-        else:
-            size, head, tail = size - 1, 0, 0
-            pixel = _pop(heap, size)
-            level = heights[pixel]
-        waits = False
-        for offset in offsets:
-            other = pixel + offset
-            if not done[other]:
-                if heights[other] >= heights[pixel] or heights[pixel] == level:
-                    heights[other] = max(heights[other], level)
-                    done[other], queue[tail], tail = True, other, tail + 1
-                else:
-                    # It may yet have a lower way out, which is known once the flood has risen to here.
-                    waits = True
-        if waits:
-            _push(heap, size, bits[pixel], pixel)
-            size += 1
+    while size:
+        size, head, tail, waiting = size - 1, 0, 1, 0
+        queue[0] = _pop(heap, size)
+        level = heights[queue[0]]
+        while head < tail:
+            pixel, head, waits = queue[head], head + 1, False
+            height = heights[pixel]
+            for offset in offsets:
+                other = pixel + offset
+                if not done[other]:
+                    if heights[other] >= height or height == level:
+                        heights[other] = max(heights[other], level)
+                        done[other], queue[tail], tail = True, other, tail + 1
+                    else:
+                        waits = True
+            queue[waiting] = pixel
+            waiting += waits
+        # A lower neighbour that is still left may have a lower way out, known once the flood has risen to here.
+        for pixel in queue[:waiting]:
+            waits = False
+            for offset in offsets:
+                waits |= not done[pixel + offset]
+            if waits:
+                _push(heap, size, bits[pixel], pixel)
+                size += 1
 
 
 @kernel

@@ -1,5 +1,6 @@
 """A DEM's files as heights in metres on one lattice."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from standmap.config.covariates.pixels import PixelsSection
 from standmap.config.covariates.terrain import TerrainSection
 from standmap.covariates.pixels import Layer, PixelSource
 from standmap.covariates.source import Context, plain_word
+from standmap.covariates.terrain.ground import Ground, pixel_areas
 from standmap.errors import InputError
 from standmap.grid import Grid
 from standmap.projection import (
@@ -22,6 +24,10 @@ from standmap.rasters.bands import Band
 from standmap.rasters.files import RasterFile, open_rasters
 from standmap.rasters.mosaic import Mosaic, common_lattice
 
+log = logging.getLogger(__name__)
+
+# Pixel sizes within this ratio give much the same terrain.
+SAME_PIXEL = 1.25
 METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937, "dm": 0.1, "cm": 0.01}
 SPELLINGS = {
     "m": ("m", "metre", "metres", "meter", "meters"),
@@ -43,7 +49,8 @@ class Heights(PixelSource):
         self.extents = list(dict.fromkeys(file.grid for file in files))
         lattice = common_lattice(self.extents)
         self._mosaic = Mosaic([_band(file, settings, context.key) for file in files], lattice)
-        self.grid = _working_grid(lattice, settings.resolution) if settings.resolution else lattice
+        resolution = settings.resolution or _resolution_of_model(lattice, context)
+        self.grid = _working_grid(lattice, resolution) if resolution else lattice
         super().__init__(PixelsSection(path=settings.path), context, lattice=lattice, layers={"": Layer("m")})
 
     def read_layers(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -77,6 +84,18 @@ def _band(file: RasterFile, settings: TerrainSection, key: str) -> Band:
     return Band(
         file, 1, file.scales[0] * factor, file.offsets[0] * factor, tuple(settings.nodata), settings.valid
     )
+
+
+def _resolution_of_model(dem: Grid, context: Context) -> float | None:
+    """Slope and curvature change with the pixel, so a saved model gets pixels of the size that it learned from."""
+    middle = dem.at(dem.row + dem.height // 2, dem.column + dem.width // 2, 1, 1)
+    own = round(float(np.sqrt(pixel_areas(Ground(middle).steps(middle)).item())), 2)
+    learned: float = context.remember("pixel_m", lambda: own)
+    if not max(own, learned) > SAME_PIXEL * min(own, learned):
+        return None
+    message = "%s: the model learned from pixels of %g m, so this DEM's of %g m are resampled to that."
+    log.warning(message, context.key, learned, own)
+    return learned
 
 
 def _working_grid(dem: Grid, metres: float) -> Grid:

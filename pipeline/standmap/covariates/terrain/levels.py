@@ -4,7 +4,8 @@ import numpy as np
 
 from standmap.compiled import kernel
 
-SWEEPS = 6
+# On the finest grid. Coarser ones are cheap and carry the broad shape, so they get more.
+SWEEPS, MOST_SWEEPS = 4, 32
 
 
 def base_level(heights: np.ndarray, channels: np.ndarray, *, aspect_ratio: float = 1.0) -> np.ndarray:
@@ -13,22 +14,22 @@ def base_level(heights: np.ndarray, channels: np.ndarray, *, aspect_ratio: float
     It is relaxed on ever finer grids, each starting from the one before, so the time is linear in the size.
     `aspect_ratio` is a pixel's height over its width.
 
-    >>> heights = np.array([[10, 50, 50, 50, 30]], np.float32)
+    >>> heights = np.array([[10, 50, 12, 50, 14]], np.float32)
     >>> base_level(heights, heights < 50).round()
-    array([[10., 15., 20., 25., 30.]], dtype=float32)
+    array([[10., 11., 12., 13., 14.]], dtype=float32)
     """
     fixed = np.where(channels, heights, np.float32(np.nan))
-    level = _stretched(fixed, heights, aspect_ratio)
+    level = _stretched(fixed, heights, aspect_ratio, SWEEPS)
     level[np.isnan(heights)] = np.nan
     return level
 
 
-def _stretched(fixed: np.ndarray, heights: np.ndarray, aspect_ratio: float) -> np.ndarray:
+def _stretched(fixed: np.ndarray, heights: np.ndarray, aspect_ratio: float, sweeps: int) -> np.ndarray:
     if fixed.size == 1:
         return fixed
-    coarse = _stretched(_halved(fixed), _halved(heights), aspect_ratio)
+    coarse = _stretched(_halved(fixed), _halved(heights), aspect_ratio, min(2 * sweeps, MOST_SWEEPS))
     level = np.empty_like(fixed)
-    _relax(coarse, fixed, heights, 0.5 / (1 + aspect_ratio**2), SWEEPS, level)
+    _relax(coarse, fixed, heights, 0.5 / (1 + aspect_ratio**2), sweeps, level)
     return level
 
 

@@ -16,7 +16,7 @@ from standmap.covariates.terrain.variables import VARIABLES, Patch
 from standmap.covariates.terrain.whole import MOST_PIXELS, WholeDem
 from standmap.errors import ConfigError, listing
 from standmap.grid import Grid
-from standmap.locations import stamp
+from standmap.stamps import stamp
 from standmap.projection import crs_label
 
 # A square whose working arrays stay in the processor's cache.
@@ -34,9 +34,9 @@ class TerrainSource(PixelSource):
                 f"{MOST_PIXELS:,}. Set `resolution: {ceil(1.1 * grid.cell_metres * sqrt(grid.size / MOST_PIXELS))}` "
                 "or more, or give only the files around the area."
             )
-        reading = settings.model_dump(include={"crs", "nodata", "valid", "resolution", "height_unit"})
+        reading = settings.model_dump(include={"crs", "nodata", "valid", "height_unit"})
         self._whole = WholeDem(
-            heights, settings.channel_order, digest(reading, sorted(map(stamp, self.files)))
+            heights, settings.channel_order, digest(reading, grid, sorted(map(stamp, self.files)))
         )
         layers: dict[str, Layer] = {
             name: Layer(unit=VARIABLES[name].unit, cost=VARIABLES[name].cost) for name in settings.variables

@@ -76,9 +76,12 @@ class WholeDem:
     def _upright(self) -> Grid:
         swap, down, across = self._turn()
         height, width = self._frame.shape[:: -1 if swap else 1]
-        flip = Affine(across, 0, width * (across < 0), 0, down, height * (down < 0))
-        lattice = self._frame.transform * (Affine.permutation() if swap else Affine.identity()) * flip
-        return Grid(self._frame.crs, lattice, height, width)
+        a, b, _, d, e, _ = self._frame.lattice[:6]
+        row, column = height * (down < 0), width * (across < 0)
+        if swap:
+            a, b, d, e, row, column = b, a, e, d, column, row
+        x, y = self._frame.coordinates(self._frame.row + row, self._frame.column + column)
+        return Grid(self._frame.crs, Affine(a * across, b * down, x, d * across, e * down, y), height, width)
 
     def _read_heights(self) -> np.ndarray:
         heights = np.full(self._upright.shape, np.nan, np.float32)
@@ -90,9 +93,9 @@ class WholeDem:
         """A pixel's steps in each square of pixels, and the side of those squares."""
         grid = self._upright
         side = max(4, round(BLOCK_METRES / grid.cell_metres))
-        coarse = Grid(
-            grid.crs, grid.lattice * Affine.scale(side), grid.height // side + 1, grid.width // side + 1
-        )
+        a, b, x, d, e, y = grid.lattice[:6]
+        lattice = Affine(a * side, b * side, x, d * side, e * side, y)
+        coarse = Grid(grid.crs, lattice, grid.height // side + 1, grid.width // side + 1)
         return Ground(coarse).steps(coarse) / np.float32(side), side
 
     def _surface(self) -> np.ndarray:
