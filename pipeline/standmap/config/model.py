@@ -16,9 +16,11 @@ Choices = Annotated[list[Item], Field(min_length=1, max_length=20)]
 
 
 class AutoModel(MethodSection):
-    """The forest."""
+    """A blend of a forest, extra trees and two Gaussian processes, weighted by their held-out errors."""
 
     method: Literal["auto"]
+    trees: Trees | None = None
+    """Of both kinds together. Default: 500, and fewer past 5000 rows."""
 
 
 class ForestModel(MethodSection):

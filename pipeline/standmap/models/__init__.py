@@ -5,6 +5,7 @@ from typing import Any
 
 # Each regressor's module, imported on first use. Only these classes can come out of a saved model.
 HOMES = {
+    "Blend": "blend",
     "Forest": "forest",
     "KNN": "knn",
     "LightGBM": "boosting",

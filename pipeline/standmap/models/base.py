@@ -48,12 +48,13 @@ class Regressor(RegressorMixin, BaseEstimator):
     def _predict(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _expect(self, **shapes: tuple[Any, ...]) -> None:
-        """Each named attribute must hold finite numbers in the given shape, where None is any length."""
+    def _expect(self, parts: Any = None, /, **shapes: tuple[Any, ...]) -> None:
+        """Each named attribute, or item of `parts`, must hold finite numbers in its shape. None is any length."""
+        parts = vars(self) if parts is None else parts
         for name, shape in shapes.items():
-            value = getattr(self, name, None)
+            value: Any = parts.get(name) if isinstance(parts, dict) else None
             if not (
-                isinstance(value, np.ndarray if shape else Real)
+                isinstance(value, np.ndarray if shape else int | float)
                 and np.asarray(value).dtype.kind in "fiu"
                 and np.ndim(value) == len(shape)
                 and all(wanted in (None, size) for wanted, size in zip(shape, np.shape(value), strict=True))

@@ -20,6 +20,38 @@ def standardised(X: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.nda
     return np.ascontiguousarray(((X - centre) * scale).clip(-FAR, FAR).T, single)
 
 
+@kernel
+def softened(cells: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Each feature clipped, centred and stretched by its column of `limits`, and then with its tails drawn in.
+
+    The curve is x / (1 + x^2)^(3/8): straight near 0, and a fourth root far out.
+    """
+    result = np.empty(cells.shape, single)
+    for feature in range(len(cells)):
+        low, high, centre, stretch = limits[:, feature]
+        values, target = cells[feature], result[feature]
+        for cell in range(len(values)):
+            value = single((min(max(values[cell], low), high) - centre) * stretch)
+            fourth = np.sqrt(np.sqrt(single(1) + value * value))
+            target[cell] = value / (fourth * np.sqrt(fourth))
+    return result
+
+
+@kernel
+def along_axes(cells: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """`axes.T @ cells`, summed in one order however many cells there are."""
+    result = np.zeros((axes.shape[1], cells.shape[1]), single)
+    for start in range(0, cells.shape[1], 4 * BLOCK):
+        for axis in range(axes.shape[1]):
+            total = result[axis, start : start + 4 * BLOCK]
+            for feature in range(len(axes)):
+                weight, values = axes[feature, axis], cells[feature, start : start + 4 * BLOCK]
+                if weight != 0:
+                    for lane in range(len(total)):
+                        total[lane] += weight * values[lane]
+    return result
+
+
 @inlined
 def _load(cells: np.ndarray, start: int, block: np.ndarray) -> int:
     size = min(BLOCK, cells.shape[1] - start)

@@ -11,6 +11,7 @@ from standmap.config.methods import MethodSection
 from standmap.errors import ConfigError, InputError
 from standmap.models.registry import make_model
 from standmap.samples import Samples
+from standmap.selection.pruning import Pruning
 from standmap.selection.registry import make_selector
 
 MOST_CLASSES = 500
@@ -78,8 +79,10 @@ class Method:
     seed: int = 0
 
     def fit(self, samples: Samples, *, n_jobs: int = 1) -> TargetModel:
-        columns, found, projection = _candidates(samples), {}, None
-        if (selector := make_selector(self.selection)) is not None:
+        columns, projection = _candidates(samples), None
+        found: dict[str, Any] = {}
+        selector = Pruning() if self.selection.method == "auto" else make_selector(self.selection)
+        if selector is not None:
             _set_known(selector, costs=[samples.features[name].cost for name, _ in columns])
             self._fit(selector, "selection", samples, encode(samples.values, columns), n_jobs)
             found = selector.findings(_labels(columns)) if hasattr(selector, "findings") else {}

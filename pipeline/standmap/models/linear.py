@@ -80,6 +80,8 @@ class Stepwise(_Equation):
     'y = 2 + 3 * b'
     """
 
+    steps_: list[dict[str, Any]]
+
     def __init__(self, *, enter: float = 0.05, leave: float = 0.10, max_terms: int | None = None) -> None:
         self.enter = enter
         self.leave = leave
@@ -94,7 +96,7 @@ class Stepwise(_Equation):
         needed = self.coef_ != 0
         needed[0] |= not needed.any()
         self.coef_, self.n_features_in_, self.steps_ = self.coef_[needed], int(needed.sum()), []
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return needed
 
     def _fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
@@ -107,7 +109,7 @@ class Stepwise(_Equation):
         centre, scale = centre_and_scale(table)
         table = (table - centre) * scale
         swept, inside = table.T @ table / len(y), np.zeros(X.shape[1], bool)
-        self.steps_: list[dict[str, Any]] = []
+        self.steps_ = []
         seen = set()
         while inside.tobytes() not in seen:
             seen.add(inside.tobytes())

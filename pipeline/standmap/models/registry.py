@@ -7,7 +7,7 @@ from standmap.config.methods import MethodSection
 
 # A method's class, and the parameters that its name stands for.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    "auto": ("Forest", {}),
+    "auto": ("Blend", {}),
     "forest": ("Forest", {}),
     "extra-trees": ("Forest", {"splitter": "random", "bootstrap": False, "max_features": 0.5}),
     "linear": ("Linear", {}),
