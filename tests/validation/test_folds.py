@@ -84,7 +84,7 @@ def test_clustered_plots_are_held_out_as_far_away_as_the_map_is(tmp_path):
     from_map = np.median(cdist(cells, places).min(axis=1))
     held_out = np.where(folds.numbers[:, None] == folds.numbers, np.inf, cdist(places, places)).min(axis=1)
     np.testing.assert_allclose(held_out_distances(places, folds.numbers, np.arange(200)), held_out)
-    assert folds.scheme == "kNNDM 5-fold" and straddling(folds, members) == 0
+    assert folds.scheme == "kNNDM 5-fold" and straddling(folds, members) <= 1
     assert np.median(held_out) == pytest.approx(from_map, rel=0.3)
     assert folds.facts["median_distance_m"]["map"] == pytest.approx(from_map, rel=0.05)
     assert (

@@ -41,8 +41,8 @@ def print_comparison(table: Any) -> None:
     """`table` is what `compare.csv` holds."""
     if "note" in table:
         echo(f"{table['note'].iloc[0]}\n")
-    for (target, unit, _), part in table.groupby(["target", "unit", "validation"], sort=False):
-        echo(f"{target}{f' ({unit})' if unit else ''}: {max(part['scheme'], key=len)}")
+    for (target, unit, name), part in table.groupby(["target", "unit", "validation"], sort=False):
+        echo(f"{target}{f' ({unit})' if unit else ''}, {name}: {max(part['scheme'], key=len)}")
         baseline = part["baseline_rmse"].iloc[0]
         style = f"z.{max(0, 4 - len(str(int(baseline))))}f"
         rows = [["Selector", "Model", "Features", "RMSE", "R2", "Over the best (95%)", "Seconds"]]

@@ -13,7 +13,7 @@ from standmap.progress import progress
 from standmap.samples import Samples
 from standmap.threads import thread_map
 from standmap.validation.folds import NEVER, Folds
-from standmap.validation.metrics import rmse_difference, scores
+from standmap.validation.metrics import scores, within_chance
 from standmap.validation.selected import Selected
 
 
@@ -72,11 +72,7 @@ class Validated:
 
     def scores(self) -> dict[str, Any]:
         own, baseline = scores(self.observed, self.predicted), scores(self.observed, self.baseline)
-        change, margin = rmse_difference(
-            self.observed, self.predicted, self.baseline, self.samples.groups, level=0.9
-        )
-        # With few plots, noise alone reaches a small R2 now and then.
-        if own["skill"] == "weak" and not change + margin < 0:
+        if within_chance(own["r2"], self.observed, self.predicted, self.baseline, self.samples.groups):
             own["skill"] = "none"
         del baseline["skill"]
         counted = {"scheme": self.folds.scheme, "held_out": int(self.held.sum())}

@@ -7,6 +7,8 @@ from scipy.special import stdtrit
 
 # The R2 below which a model's skill is given each name.
 SKILL = {"none": 0.05, "weak": 0.3, "moderate": 0.6, "good": np.inf}
+# Noise in n independent plots seldom gives a held-out R2 above this over n.
+CHANCE = 8
 
 
 def scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
@@ -58,3 +60,13 @@ def rmse_difference(
         return float(paired.mean()), np.nan
     error = np.sqrt((totals**2).sum() * len(totals) / (len(totals) - 1)) / len(paired)
     return float(paired.mean()), float(error * stdtrit(len(totals) - 1, (1 + level) / 2))
+
+
+def within_chance(
+    r2: float, observed: np.ndarray, predicted: np.ndarray, baseline: np.ndarray, groups: np.ndarray
+) -> bool:
+    """Whether so few groups could give this R2 by luck, with no sure gain over the baseline to say otherwise."""
+    if r2 >= min(CHANCE / len(np.unique(groups[~np.isnan(predicted)])), SKILL["moderate"]):
+        return False
+    change, margin = rmse_difference(observed, predicted, baseline, groups, level=0.99)
+    return not change + margin < 0

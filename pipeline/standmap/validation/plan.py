@@ -1,6 +1,7 @@
 """From a config and its training table to each target's folds, scores and final model."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +26,13 @@ class Plan:
     random: Folds | None
     independent: tuple[Samples, Folds] | None
     nested: bool
+
+    def contents(self) -> list[Any]:
+        """What decides the scores besides the training rows and the settings, for a cache's key."""
+        if self.independent is None:
+            return [self.folds.numbers, self.folds.facts]
+        both, folds = self.independent
+        return [self.folds.numbers, both.values.to_numpy(float), both.observed, both.groups, folds.facts]
 
     def carry_out(self, method: Method, *, workers: int) -> Validated:
         def score(samples: Samples, folds: Folds, step: str, nested: bool = self.nested) -> Validated:
