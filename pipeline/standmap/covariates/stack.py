@@ -12,6 +12,7 @@ import shapely
 from standmap.area import Area, narrowed, outline_of
 from standmap.cache import Cache, digest
 from standmap.config.schema import OWN_COLUMNS, Config
+from standmap.covariates.defaults import with_default_features
 from standmap.covariates.kinds import KINDS, open_source
 from standmap.covariates.layout import lay_out
 from standmap.covariates.source import Context, Feature, Source
@@ -55,6 +56,7 @@ class Stack:
         extents = {source.context.key: source.extents for source in sources.values() if source.extents}
         dumps = {name: config.covariates[name].model_dump(mode="json") for name in sources}
         stack = cls(*lay_out(config.grid, extents, fallback), sources, dumps)
+        stack.sources = with_default_features(config, sources, stack.grid)
         for name, moves in stack.moves.items():
             for move in () if config.grid.ballpark else moves:
                 refuse_ballpark(move, what=f"covariates.{name}", setting="grid.ballpark")
