@@ -26,7 +26,7 @@ WORST_PLOTS = 8
 
 class Evidence(Protocol):
     reliability: Reliability
-    held_out: np.ndarray
+    scored: np.ndarray
     out_of_bag: dict[str, Any]
 
 
@@ -62,9 +62,7 @@ def write_report(results: Results, folder: Path) -> None:
 def _section(name: str, results: Results, folder: Path) -> dict[str, Any]:
     fit, target = results.fits[name], results.summary["targets"][name]
     unit, importance = target["unit"] or name, fit.reliability.importance
-    errors = partial(
-        diagnostics.draw_errors, observed=fit.reliability.observed, predicted=fit.held_out, unit=unit
-    )
+    errors = partial(diagnostics.draw_errors, observed=fit.scored[0], predicted=fit.scored[1], unit=unit)
     bars = partial(diagnostics.draw_importance, importance=importance, bagged=fit.out_of_bag, unit=unit)
     search = partial(diagnostics.draw_search, selection=target["selection"], bagged=fit.out_of_bag, unit=unit)
     totals = results.totals.get(name, pd.DataFrame())

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from standmap.grid import Grid
 from standmap.models.fitted import TargetModel, encode, project
@@ -60,7 +61,8 @@ def _half_predictions(
             # Half of a handful of rows is too few for some models; `level_variance` still holds.
             return np.full(len(sample), np.nan)
 
-    return np.array(thread_map(predict, range(HALVES), workers))
+    with threadpool_limits(1):
+        return np.array(thread_map(predict, range(HALVES), workers))
 
 
 def _refitted(model: TargetModel, rows: dict[str, np.ndarray], observed: np.ndarray) -> TargetModel:

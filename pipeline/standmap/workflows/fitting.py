@@ -1,26 +1,25 @@
 """Fitting each target, with all the evidence of how far it can be trusted."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from standmap.cache import Cache, digest
 from standmap.config.schema import Config
+from standmap.config.validation import ValidationSection
 from standmap.covariates.stack import Stack
 from standmap.errors import InputError
 from standmap.inventory.training import Training
 from standmap.models.fitted import Method, TargetModel
 from standmap.models.saved import SavedModel
-from standmap.samples import Samples
 from standmap.uncertainty.out_of_bag import out_of_bag
 from standmap.uncertainty.reliability import Reliability
 from standmap.validation.crossvalidate import cross_validate
 from standmap.validation.folds import make_folds
-
-log = logging.getLogger(__name__)
+from standmap.validation.plan import Plan, plan_validation
 
 
 @dataclass(eq=False)
@@ -29,6 +28,8 @@ class Fit:
     reliability: Reliability
     # The scores, as the summary gives them.
     validation: dict[str, Any]
+    # The observed and predicted values that they are of.
+    scored: np.ndarray
     # For each of the target's training rows: its position in the training table, and a held-out prediction.
     rows: np.ndarray
     held_out: np.ndarray
@@ -75,32 +76,35 @@ def fit_targets(
     config: Config, training: Training, stack: Stack | None, cache: Cache, *, workers: int
 ) -> tuple[dict[str, Fit], str]:
     """The fits, from the cache if they were made from the same rows and settings, and a key that stands for them."""
-    every = [
-        training.samples(name, allow_negative=target.allow_negative)
-        for name, target in config.targets.items()
-    ]
+    plans = plan_validation(config, training, stack, workers=workers)
     settings = config.model_dump(mode="json", include={"selection", "model", "validation", "seed"})
-    place = [stack.grid, stack.area.boundary.wkb, stack.area.mask] if stack else None
+    place = [stack.grid.crs, stack.grid.steps] if stack else None
     rows = [training.table.to_numpy(float), training.groups, list(training.features.values())]
-    targets = [(samples.name, samples.unit, samples.lowest) for samples in every]
-    key = digest(settings, config.plots and config.plots.design, place, rows, targets)
+    targets = [
+        (name, plan.samples.unit, plan.samples.lowest, plan.contents()) for name, plan in plans.items()
+    ]
+    key = digest(settings, place, rows, targets)
 
     def build(folder: Path) -> None:
-        save_fits({samples.name: _fit(config, samples, stack, workers) for samples in every}, {}, folder)
+        save_fits({name: _fit(config, plan, stack, workers) for name, plan in plans.items()}, {}, folder)
 
     return load_fits(cache.entry("fit", key, build))[0], key
 
 
-def _fit(config: Config, samples: Samples, stack: Stack | None, workers: int) -> Fit:
-    method = Method(config.selection, config.model, config.seed)
-    validated = cross_validate(
-        samples, method, make_folds(samples, config.validation, seed=config.seed), workers=workers
-    )
-    model = method.fit(samples, n_jobs=workers)
+def _fit(config: Config, plan: Plan, stack: Stack | None, workers: int) -> Fit:
+    method, samples, seed = Method(config.selection, config.model, config.seed), plan.samples, config.seed
+    validated = honest = plan.carry_out(method, workers=workers)
+    if not (validated.held.all() and config.validation.grouped and config.validation.nested):
+        # Intervals and totals need a residual for every row, and none that is flattered.
+        folds = make_folds(samples, ValidationSection(method="random"), seed=seed)
+        honest = cross_validate(samples, method, folds, workers=workers, step=f"Calibrating {samples.name}")
+    with threadpool_limits(1):
+        model = method.fit(samples, n_jobs=workers)
+        grid = stack.grid if stack else None
+        reliability = Reliability.fit(
+            model, samples, honest.predicted, honest.fold, grid, seed=seed, workers=workers
+        )
     model.selection = {"method": config.selection.method, **model.selection}
-    grid = stack.grid if stack else None
-    reliability = Reliability.fit(
-        model, samples, validated.predicted, validated.folds.numbers, grid, seed=config.seed, workers=workers
-    )
-    bagged = out_of_bag(model, samples, seed=config.seed, workers=workers)
-    return Fit(model, reliability, validated.summary(), samples.rows, validated.predicted, bagged)
+    scored = np.array([validated.headline.observed, validated.headline.predicted])[:, validated.headline.held]
+    bagged = out_of_bag(model, samples, seed=seed, workers=workers)
+    return Fit(model, reliability, validated.summary(), scored, samples.rows, honest.predicted, bagged)

@@ -20,6 +20,7 @@ LIBRARIES = ("standmap", "numpy", "numba", "scikit-learn", "rasterio", "pyproj",
 
 def input_files(config: Config, stack: Stack | None) -> list[str]:
     files = [section.path for section in (config.plots, config.trees, config.zones) if section]
+    files += filter(None, (config.validation.plots and config.validation.plots.path, config.validation.trees))
     files += filter(None, (config.grid.like, config.grid.area, config.grid.mask))
     files += [file for source in (stack.sources.values() if stack else ()) for file in source.files]
     return list(dict.fromkeys(files))
