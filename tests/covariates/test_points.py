@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pyproj
 import pytest
-from builders import NORTH, UTM, WEST, small_job, write_raster
 from scipy.spatial.distance import cdist
 
 import standmap
+from builders import NORTH, UTM, WEST, small_job, write_raster
 from standmap.config.load import load_config
 from standmap.covariates.points import fitting, source
 from standmap.covariates.stack import Stack
@@ -160,6 +160,8 @@ def test_too_many_places_and_missing_settings_are_refused(open_points, monkeypat
         open_points(scattered(10), crs=None)
     with pytest.raises(ConfigError, match="need `date`"):
         open_points(scattered(10), aggregate="sum")
+    with pytest.raises(ConfigError, match="same name"):
+        open_points(scattered(10).assign(**{"Ca": 1, "Ca %": 2}), columns=["Ca", "Ca %"])
     monkeypatch.setitem(source.MOST_PLACES, "kriging", 9)
     with pytest.raises(InputError, match="method: idw"):
         open_points(scattered(10))

@@ -5,8 +5,8 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from builders import NORTH, UTM, WEST
 
+from builders import NORTH, UTM, WEST
 from standmap.config.load import load_config
 from standmap.covariates.stack import Stack
 from standmap.errors import ConfigError, InputError
@@ -60,7 +60,8 @@ def test_text_classes_keep_their_codes_on_a_new_file(open_stands):
     assert first.features["s_species"].labels == ("Eucalyptus", "Pinus")
     np.testing.assert_array_equal(row(first, "s_species"), [1, 0, 1, np.nan])
     learned = json.loads(json.dumps(first.learned))
-    second = open_stands(shapes, {"species": ["Acacia", "PINUS", "杉木", "Acacia"]}, learned=learned)
+    changed = {"Spécies": ["Acacia", "PINUS", "杉木", "Acacia"]}
+    second = open_stands(shapes, changed, columns="species", learned=learned)
     assert second.features["s_species"].labels == ("Eucalyptus", "Pinus", "Acacia", "杉木")
     assert row(second, "s_species").tolist() == [2, 1, 3, 2]
 

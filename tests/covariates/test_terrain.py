@@ -8,7 +8,6 @@ import numpy as np
 import pyproj
 import pytest
 from affine import Affine
-from builders import NORTH, UTM, WEST, read_raster, write_raster
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -16,6 +15,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import spearmanr
 from skimage.morphology import reconstruction
 
+from builders import NORTH, UTM, WEST, read_raster, write_raster
 from standmap.config.covariates.terrain import Variable
 from standmap.config.load import load_config
 from standmap.covariates.stack import Stack

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from standmap.config.covariates.points import PointsSection
 from standmap.config.covariates.polygons import PolygonsSection
+from standmap.covariates.source import plain_word
 from standmap.errors import ConfigError, InputError
 from standmap.projection import parse_crs
 from standmap.tables import Table, read_table
@@ -16,6 +17,16 @@ def kept_rows(settings: PointsSection | PolygonsSection, columns: Iterable[str |
     if not kept.any():
         raise InputError(f"{table.source}: no row passes `keep: {settings.keep}`.")
     return table.take(kept)
+
+
+def feature_words(table: Table, columns: Iterable[str], *, key: str) -> dict[str, str]:
+    """Each column as the file spells it, with its word in features' names, which is the config's: files change."""
+    words: dict[str, str] = {}
+    for column in columns:
+        words.setdefault(table.name(column), plain_word(column))
+    if len(set(words.values())) < len(words):
+        raise ConfigError(f"{key}: two of {list(words)} would give features of the same name. Rename one.")
+    return words
 
 
 def table_crs(table: Table, given: str | None, *, key: str) -> str:

@@ -9,8 +9,8 @@ import pandas as pd
 import shapely
 
 from standmap.config.covariates.polygons import PolygonsSection
-from standmap.covariates.located import kept_rows, table_crs
-from standmap.covariates.source import Context, Feature, Source, plain_word
+from standmap.covariates.located import feature_words, kept_rows, table_crs
+from standmap.covariates.source import Context, Feature, Source
 from standmap.errors import InputError, listing
 from standmap.grid import Footprints, Grid, Support, reproject_shapes
 from standmap.locations import natural_order
@@ -33,7 +33,8 @@ Pieces = tuple[np.ndarray, np.ndarray, np.ndarray]
 class PolygonsSource(Source):
     def __init__(self, settings: PolygonsSection, context: Context) -> None:
         super().__init__(context)
-        table, shapes = _polygons(kept_rows(settings, [*settings.columns, *settings.categorical]))
+        named = [*settings.columns, *settings.categorical]
+        table, shapes = _polygons(kept_rows(settings, named))
         self._crs = table_crs(table, settings.crs, key=context.key)
         self._shapes, self._tree = shapes, shapely.STRtree(shapes)
         self.extents = [Grid.of_box(tuple(shapely.total_bounds(shapes)), self._crs)]
@@ -43,8 +44,10 @@ class PolygonsSource(Source):
         self._notes = {"polygons": len(shapes), "notes": table.notes}
         self.features, self._values = [], {}
         classes = [table.name(column) for column in settings.categorical]
-        for column in dict.fromkeys([*map(table.name, settings.columns), *classes]):
-            feature, values = _attribute(table, column, column in classes, context)
+        for column, word in feature_words(table, named, key=context.key).items():
+            feature, values = _attribute(
+                table, column, context.feature_name(word), column in classes, context
+            )
             if np.isnan(values).all():
                 raise InputError(f"{table.source}, column {column!r} holds no value.")
             self.features.append(feature)
@@ -128,9 +131,11 @@ def _polygons(table: Table) -> tuple[Table, np.ndarray]:
     return table.take(order), shapes[order]
 
 
-def _attribute(table: Table, column: str, categorical: bool, context: Context) -> tuple[Feature, np.ndarray]:
+def _attribute(
+    table: Table, column: str, name: str, categorical: bool, context: Context
+) -> tuple[Feature, np.ndarray]:
     """Whole-number classes keep their numbers. Text gets codes, which a saved model settles."""
-    name, cells = context.feature_name(plain_word(column)), table.text(column)
+    cells = table.text(column)
     missing = {"", *(same_code(str(code)) for code in table.settings.missing)}
     texts = sorted((text for text in pd.unique(cells) if same_code(text) not in missing), key=natural_order)
     written = [text for text in texts if not is_blank(text)]

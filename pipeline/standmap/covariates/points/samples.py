@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 
 from standmap.config.covariates.points import PointsSection
-from standmap.covariates.located import kept_rows, table_crs
+from standmap.covariates.located import feature_words, kept_rows, table_crs
 from standmap.covariates.source import Context, plain_word
 from standmap.errors import ConfigError, InputError
 from standmap.projection import LONGITUDE_LATITUDE, measures_in_metres, parse_crs, reproject
@@ -40,11 +40,13 @@ def read_samples(settings: PointsSection, context: Context) -> Samples:
         table.notes.append(f"{table.source}: {(~placed).sum()} rows without coordinates are left out.")
     place, distinct = pd.factorize((x + 1j * y)[placed], sort=True)
     table = table.take(placed)
-    columns = list(dict.fromkeys(map(table.name, settings.columns)))
+    words = feature_words(table, settings.columns, key=context.key)
     gather = _over_windows if settings.date else _by_place
     values = {
-        context.feature_name(*map(plain_word, words)): series.reindex(range(len(distinct))).to_numpy()
-        for words, series in gather(table, place, columns, settings, context.key)
+        context.feature_name(words[column], *map(plain_word, rest)): series.reindex(
+            range(len(distinct))
+        ).to_numpy()
+        for (column, *rest), series in gather(table, place, list(words), settings, context.key)
     }
     metric = _metric_crs(distinct.real, distinct.imag, crs, table.source)
     return Samples(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
@@ -27,6 +28,9 @@ log = logging.getLogger(__name__)
 MOST_PLACES = {"kriging": 10_000, "idw": 100_000}
 # Further than this from all samples, and than they are from each other, a cell is surely not meant to be mapped.
 FARTHEST_METRES = 300_000
+
+# A fit may take much memory, and it limits the threads of the whole process.
+_one_at_a_time = threading.Lock()
 
 
 class PointsSource(Source):
@@ -95,7 +99,7 @@ class PointsSource(Source):
     def _build(self, name: str, places: np.ndarray, values: np.ndarray, folder: Path) -> None:
         facts: dict[str, Any] = {"n": len(values)}
         # The number of threads would change the last digits.
-        with threadpool_limits(1, "blas"):
+        with _one_at_a_time, threadpool_limits(1, "blas"):
             if self.settings.method == "idw":
                 surface, held_out = fitting.inverse_distance(places, values, self.settings.power)
             else:
@@ -106,7 +110,7 @@ class PointsSource(Source):
                 surface, held_out = fitting.krige(places, values, variogram)
                 facts["variogram"] = asdict(variogram)
         facts["leave_one_out"] = scores = fitting.scores(values, held_out)
-        if (scores["r2"] or 0) < 0:
+        if (scores["r2"] or 0) < 0 and len(values) >= fitting.FEWEST_FOR_VARIOGRAM:
             log.warning("%s: left-out samples are predicted no better than by their mean.", name)
         numbers = {key: value for key, value in vars(surface).items() if not isinstance(value, np.ndarray)}
         np.save(folder / "weights.npy", surface.weights)

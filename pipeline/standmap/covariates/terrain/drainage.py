@@ -100,8 +100,8 @@ def _flood(
             queue[waiting] = pixel
             waiting += waits
         # A lower neighbour that is still left may have a lower way out, known once the flood has risen to here.
-        for pixel in queue[:waiting]:
-            waits = False
+        for place in range(waiting):
+            pixel, waits = queue[place], False
             for offset in offsets:
                 waits |= not done[pixel + offset]
             if waits:

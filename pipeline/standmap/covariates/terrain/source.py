@@ -16,8 +16,8 @@ from standmap.covariates.terrain.variables import VARIABLES, Patch
 from standmap.covariates.terrain.whole import MOST_PIXELS, WholeDem
 from standmap.errors import ConfigError, listing
 from standmap.grid import Grid
-from standmap.stamps import stamp
 from standmap.projection import crs_label
+from standmap.stamps import stamp
 
 # A square whose working arrays stay in the processor's cache.
 PATCH = 512
