@@ -1,3 +1,4 @@
+import re
 import struct
 from pathlib import Path
 
@@ -101,6 +102,8 @@ def test_inspection_gives_density_coverage_units_and_classes(tmp_path):
     text = source.inspect()
     for words in (f"{len(points):,} points in {UTM}", "1.44 ha", "X and Y in m, Z in ft.", "2 ground 33"):
         assert words in text
-    for words in ("2.6", "returns and 1.7", "Coverage there: 91.0%", "100% from the files'", "return: 20.0 m"):
+    for words in ("2.6", "returns and 1.7", "100% from the files'", "return: 20.0 m"):
         assert words in text
+    # The lake is 11% of the square, a little of it in part-filled patches.
+    assert 88.9 < float(re.search(r"Coverage there: ([\d.]+)%", text)[1]) < 92
     assert source.notes()["points"] == len(points)

@@ -53,7 +53,7 @@ class Delivery:
             raise InputError(f"{context.key}.path: there are no points in {listing(self.paths, most=2)}.")
         if unplaced := [file.path for file in self.files if file.crs is None]:
             raise InputError(
-                f"{listing(unplaced, most=2)}: the header names no coordinate system. "
+                f"{listing(unplaced, most=2)}: the header names no usable coordinate system. "
                 f"Set `{context.key}.crs`, such as EPSG:32723."
             )
         self.extents = [Grid.of_box(file.bounds, str(file.crs)) for file in self.files]

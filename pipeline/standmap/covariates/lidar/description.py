@@ -100,7 +100,7 @@ def _describe_blocks(blocks: Blocks, sample: list[Box]) -> list[str]:
     }
     return [
         f"Density in {len(sample)} sampled blocks: {density.mean():.3g} returns and {first.mean():.3g} first returns "
-        f"per m2; the sparsest tenth has under {np.percentile(density, 10):.2g}.",
+        f"per m2; the sparsest tenth has at most {np.percentile(density, 10):.2g}.",
         f"Coverage there: {np.mean(density > 0):.1%} of the 4 m squares within the outline have returns.",
         f"Ground: {', '.join(f'{count / total:.0%} {way}' for way, count in ways.items() if count)}. "
         f"Highest return: {max(tops):.1f} m above it. Dropped as noise: {counts['isolated'] + counts['too_high']:,}.",

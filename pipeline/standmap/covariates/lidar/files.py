@@ -13,8 +13,8 @@ from lazrs import LazrsError
 from standmap.config.base import is_url
 from standmap.covariates.lidar.reference import read_reference
 from standmap.errors import InputError
-from standmap.stamps import stamp
 from standmap.projection import Bounds
+from standmap.stamps import stamp
 
 SUFFIXES = (".las", ".laz")
 NOISE_CLASSES = (7, 18)

@@ -77,7 +77,7 @@ def normalise(read: Callable[[Box], Points], core: Box, settings: LidarSection, 
     too_high = known & (heights > settings.highest * 1000)
     counts |= {"points": len(points), "isolated": site.isolated, "too_high": int(too_high.sum())}
     points, kept = replace(points, z=heights), known & ~too_high
-    surveyed = ndimage.binary_fill_holes(ndimage.binary_dilation(site.occupied, EIGHT_WAYS))[site.inner]
+    surveyed = site.surveyed[MARGIN:, MARGIN:][site.inner]
     return Block(points if kept.all() else points[kept], surveyed, vertices, counts)
 
 
@@ -97,7 +97,10 @@ class _Site:
         self.points, self.ground, self.own, self.inner = points, ground, own, patches_of(core, box)
         self.numbers = patch_numbers(points)
         returns = patch_sums(box, self.numbers)
-        self.occupied = returns > 0
+        # With a margin for the rim. Lakes and other holes count as surveyed, so the triangles span them.
+        self.surveyed = ndimage.binary_fill_holes(
+            ndimage.binary_dilation(np.pad(returns > 0, MARGIN), EIGHT_WAYS)
+        )
         bare = patch_sums(box, self.numbers.compress(ground)) == 0
         self.to_ground = (
             np.full(bare.shape, np.inf) if bare.all() else ndimage.distance_transform_edt(bare, PATCH_METRES)
@@ -128,7 +131,7 @@ class _Site:
         real = np.array([ground.x, ground.y, ground.z])
         means = np.column_stack([patch_sums(ground.box, numbers, part)[counts > 0] for part in real])
         means /= counts[counts > 0, None]
-        near = ndimage.binary_dilation(np.pad(self.occupied, MARGIN), EIGHT_WAYS)
+        near = self.surveyed
         rows, columns = np.nonzero(ndimage.binary_dilation(near, EIGHT_WAYS) & ~near)
         rim = (np.column_stack([columns, rows]) - MARGIN) * PATCH + PATCH // 2
         lowest = np.append(True, (np.diff(ground.x) != 0) | (np.diff(ground.y) != 0))

@@ -1,5 +1,8 @@
 """A coarse raster over a box of points: where they lie, and which lie alone."""
 
+from itertools import product
+from math import hypot
+
 import numpy as np
 
 from standmap.covariates.lidar.bins import BIN, Z_LIMIT, Box, Points
@@ -10,8 +13,11 @@ PATCH_METRES = PATCH / 1000
 PER_BIN = BIN // PATCH
 # More than the voxels in any column, so that no column's top touches the next one's foot.
 LEVELS = 4 * Z_LIMIT // PATCH
-# Noise has at most this many returns in the 27 voxels around it, and at most this share of those in their 9 columns.
-LARGEST_CLUMP, LARGEST_SHARE = 5, 0.03
+# Patches to either side that hold a return's neighbours; up and down it is one. Tree tops and ground returns
+# under a dense canopy have few neighbours close by, but some at their level further off.
+REACH = 2
+# Noise has at most this many returns there, itself included, and at most this share of those at all levels.
+LARGEST_CLUMP, LARGEST_SHARE = 5, 0.02
 
 
 def patch_shape(box: Box) -> tuple[int, int]:
@@ -38,8 +44,8 @@ def patches_of(inner: Box, box: Box) -> tuple[slice, slice]:
 def isolated(points: Points) -> np.ndarray:
     """Birds, haze and false echoes. The share keeps the test from thinning a cloud that is sparse everywhere."""
     height, width = patch_shape(points.box)
-    # A spare column keeps each row's end from the next one's start.
-    stride = width + 1
+    # Spare columns keep each row's end from the next one's start.
+    stride = width + REACH
     columns = (points.y >> PATCH_BITS) * stride + (points.x >> PATCH_BITS)
     keys = columns.astype(np.int32 if height * stride * LEVELS < 2**31 else np.int64) * LEVELS
     keys += (points.z >> PATCH_BITS) + LEVELS // 2
@@ -49,7 +55,9 @@ def isolated(points: Points) -> np.ndarray:
     def between(lowest: np.ndarray, beyond: np.ndarray) -> np.ndarray:
         return np.asarray(below[np.searchsorted(voxels, beyond)] - below[np.searchsorted(voxels, lowest)])
 
-    steps = [(row * stride + column) * LEVELS for row in (0, -1, 1) for column in (0, -1, 1)]
+    # Nearest first, which soon leaves few suspects.
+    offsets = sorted(product(range(-REACH, REACH + 1), repeat=2), key=lambda offset: hypot(*offset))
+    steps = [(row * stride + column) * LEVELS for row, column in offsets]
     suspects = voxels[counts <= LARGEST_CLUMP]
     near = np.zeros(len(suspects), np.int64)
     for step in steps:

@@ -87,7 +87,7 @@ def _from_keys(keys: dict[int, int], entries: list[Any], numbers: bytes, text: b
     unit = UNIT_CODES.get(keys.get(XY_UNIT_KEY, 0))
     if coded and (unit is None or abs(coded.axis_info[0].unit_conversion_factor - unit) < 1e-6):
         return coded
-    if keys.get(MODEL_KEY) != 1 and not keys.keys() & {GEOGRAPHIC_KEY, PROJECTED_KEY}:
+    if not keys.keys() & {GEOGRAPHIC_KEY, PROJECTED_KEY}:
         return None
     if MODEL_KEY not in keys:
         entries = [(MODEL_KEY, 0, 1, 1 if PROJECTED_KEY in keys else 2), *entries]
