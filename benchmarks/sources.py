@@ -15,12 +15,12 @@ import numpy as np
 import rasterio
 from affine import Affine
 from scipy.ndimage import uniform_filter
-from timing import best_seconds, report
 
 from standmap.config.load import load_config
 from standmap.covariates.neighbourhood import Neighbourhood
 from standmap.covariates.stack import Stack
 from standmap.grid import Grid
+from timing import best_seconds, report
 
 UTM = "EPSG:32723"
 SIDE, TEN_TIMES = 1000, 3162

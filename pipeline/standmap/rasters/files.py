@@ -1,5 +1,6 @@
 """Opening raster files, and what their headers say."""
 
+import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -34,7 +35,9 @@ RASTER_SUFFIXES = {
     ".dat",
     ".hdf",
 }
-MOST_OPEN_FILES = 64
+# Per thread. Opening a file costs as much as decoding a block of it, and a composite may need hundreds at once.
+_ALLOWED_FILES = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 512
+MOST_OPEN_FILES = min(max(_ALLOWED_FILES // (2 * (os.cpu_count() or 1) + 2), 16), 320)
 # GDAL would take 5% of the host's memory, whatever a container allows.
 BLOCK_CACHE_BYTES = 128 * 2**20
 

@@ -15,10 +15,10 @@ from affine import Affine
 from standmap.cache import Cache
 from standmap.errors import InputError
 from standmap.grid import Grid
-from standmap.locations import stamp
 from standmap.projection import LONGITUDE_LATITUDE, parse_crs
 from standmap.rasters.archives import plain_path
 from standmap.rasters.files import RasterFile, opened
+from standmap.stamps import stamp
 
 SINUSOIDAL = "+proj=sinu +R=6371007.181 +units=m"
 _TYPES = {

@@ -18,7 +18,7 @@ class Composite(Placement):
         self.scenes = list(scenes)
         # Arrays alive per pixel: each scene's value and mask, its lighting, and its positions if it is reprojected.
         moved = np.mean([not aligned for aligned in self._aligned])
-        self.depth = round(self.overlap() * (2 + bool(scenes[0].relief) + 4 * moved))
+        self.depth = round(self.overlap() * (1.25 + bool(scenes[0].relief) + 4 * moved))
 
     def read(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Bands by role, and `COUNT`, on any window of the lattice."""
@@ -40,10 +40,10 @@ class Composite(Placement):
                 seen = overpasses.setdefault(
                     view.scene.delivery.overpass or view.scene, np.zeros(window.shape, bool)
                 )
-                seen[part.slices(window)] |= ~np.isnan(move(view.read(view.scene.reference)))
+                seen[part.slices(window)] |= ~np.isnan(move(view.uncorrected(view.scene.reference)))
             found[COUNT] = count = np.full(window.shape, np.nan, np.float32)
-            if (inside := window & self.grid).size:
-                count[inside.slices(window)] = 0
+            for number in self.touching(window):
+                count[(window & self._places[number]).slices(window)] = 0
             for seen in overpasses.values():
                 count += seen
         return found

@@ -21,7 +21,7 @@ from standmap.rasters.mosaic import Mosaic, common_lattice
 from standmap.rasters.resample import resampler
 
 if TYPE_CHECKING:
-    from standmap.covariates.imagery.scenes import Scene
+    from standmap.covariates.imagery.scenes import Scene, View
 
 # Typical centres, in micrometres.
 WAVELENGTHS = {"blue": 0.48, "green": 0.56, "red": 0.66, "nir": 0.84, "swir1": 1.63, "swir2": 2.2}
@@ -62,32 +62,31 @@ def _fit(scene: "Scene") -> dict[str, Correction]:
     roles = [role for role in scene.fitted_roles if role != "thermal"]
     hazes = dict.fromkeys(roles, 0.0)
     if scene.removes_haze:
-        _, read = _sampler(scene, scene.grid)
-        hazes = _bounded({role: _haze(read(role)) for role in roles})
+        views = _samples(scene, scene.grid)
+        hazes = _bounded({role: _haze(_values(views, role)) for role in roles})
     fitted = {role: Correction(hazes[role]) for role in roles if role in scene.roles}
     if scene.relief and scene.sun:
         dem = scene.relief.heights.grid
-        windows, read = _sampler(scene, scene.grid.around(dem.bounds, dem.crs) & scene.grid)
-        lighting = np.concatenate([np.ravel(scene.lighting(window)) for window in windows])  # type: ignore[arg-type]
+        views = _samples(scene, scene.grid.around(dem.bounds, dem.crs) & scene.grid)
+        lighting = _joined([view.lighting for view in views if view.lighting is not None])
         level = sin(radians(scene.sun[0]))
-        fitted = {
-            role: Correction(hazes[role], _c(lighting, read(role) - hazes[role]), level) for role in fitted
-        }
+        for role in fitted:
+            fitted[role] = Correction(hazes[role], _c(lighting, _values(views, role) - hazes[role]), level)
     return fitted
 
 
-def _sampler(scene: "Scene", part: Grid) -> tuple[list[Grid], Callable[[str], np.ndarray]]:
-    """Up to a million pixels spread over a part of the scene, and a reader of the clear ones' values."""
-    windows = sample_windows(part if part.size else scene.grid, side=128, spots=8)
-    masks = [scene.mask(window) for window in windows]
+def _samples(scene: "Scene", part: Grid) -> list["View"]:
+    """Up to a million pixels spread over a part of the scene."""
+    views = [scene.view(window) for window in sample_windows(part, side=128, spots=8) if window.size]
+    return [view for view in views if not view.hidden]
 
-    def read(role: str) -> np.ndarray:
-        pairs = zip(windows, masks, strict=True)
-        return np.concatenate(
-            [(scene.uncorrected(role, at) + (0 if mask is None else mask)).ravel() for at, mask in pairs]
-        )
 
-    return windows, read
+def _values(views: list["View"], role: str) -> np.ndarray:
+    return _joined([view.uncorrected(role) for view in views])
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.float32), *arrays], axis=None)
 
 
 def _haze(values: np.ndarray) -> float:

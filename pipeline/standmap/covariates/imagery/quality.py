@@ -85,7 +85,7 @@ def _verdicts(scheme: str, hazards: tuple[str, ...]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class QualityMask:
-    """0 where the ground was seen and NaN elsewhere, so that adding it to a band masks the band."""
+    """0 where the ground was seen and NaN elsewhere, so that masks combine by adding."""
 
     file: RasterFile
     number: int

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from standmap.compiled import kernel
 from standmap.config.covariates.imagery import ImagerySection
 from standmap.covariates.bands import per_band
 from standmap.covariates.imagery.corrections import WAVELENGTHS, Correction, Relief, fit_corrections
@@ -14,11 +15,11 @@ from standmap.covariates.imagery.quality import QualityMask
 from standmap.covariates.source import Context
 from standmap.errors import ConfigError, InputError
 from standmap.grid import Grid
-from standmap.locations import stamp
 from standmap.rasters.bands import Band, Piece
 from standmap.rasters.files import RasterFile
 from standmap.rasters.hdf4 import open_any
 from standmap.rasters.mosaic import Mosaic
+from standmap.stamps import stamp
 
 
 class Scene:
@@ -62,16 +63,16 @@ class Scene:
     def view(self, window: Grid) -> "View":
         """Any window of `grid`'s lattice, with the mask and the lighting worked out once for all bands."""
         mask = self.mask(window)
-        if mask is not None and np.isnan(np.fmax.reduce(mask, axis=None)):
+        if mask is not None and mask.all():
             return View(self, window, mask, hidden=True)
         return View(self, window, mask, lighting=self.lighting(window))
 
     def mask(self, window: Grid) -> np.ndarray | None:
-        """0 where clear and NaN elsewhere; None without a quality layer."""
+        """Where the ground was not seen; None without a quality layer."""
         masks = [piece.read(window) for piece in self._masks]
         for other in masks[1:]:
             masks[0] += other
-        return masks[0] if masks else None
+        return np.isnan(masks[0]) if masks else None
 
     def lighting(self, window: Grid) -> np.ndarray | None:
         return self._lighting(window) if self._lighting else None
@@ -173,13 +174,23 @@ class View:
     # Nothing here is clear, so no band need be read.
     hidden: bool = False
 
-    def read(self, role: str) -> np.ndarray:
-        values = self.scene.uncorrected(role, self.window)
+    def uncorrected(self, role: str) -> np.ndarray:
+        values = np.ascontiguousarray(self.scene.uncorrected(role, self.window))
         if self.mask is not None:
-            values += self.mask
+            _hide(values.ravel(), self.mask.ravel().view(np.uint8))
+        return values
+
+    def read(self, role: str) -> np.ndarray:
+        values = self.uncorrected(role)
         if correction := self.scene.corrections.get(role):
             correction.apply(values, self.lighting)
         return values
+
+
+@kernel
+def _hide(values: np.ndarray, mask: np.ndarray) -> None:
+    for pixel in range(len(values)):
+        values[pixel] += np.float32(np.nan) if mask[pixel] else np.float32(0)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def deliveries(addresses: Sequence[str], *, sure: bool = False) -> list[Delivery
         scenes.setdefault((folder, match["scene"]), {}).setdefault(match["band"].upper(), address)
     found = []
     for (folder, prefix), parts in scenes.items():
-        root = folder.parent.parent if folder.parent.name == "GRANULE" else folder
+        above = (folder, *folder.parents[:2])
+        root = next((at for at in above if at / _METADATA[0] in metadata or "_MSIL" in at.name), folder)
         product, tile = metadata.get(root / _METADATA[0]), metadata.get(folder / _METADATA[1])
         # The harmonised HLS product borrows Sentinel's tile names, but not its bands or offset.
         recognised = product or (_PRODUCT.search(f"{root.name} {prefix}") and not prefix.startswith("HLS"))

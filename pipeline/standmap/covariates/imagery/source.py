@@ -26,10 +26,10 @@ from standmap.covariates.pixels import PixelSource
 from standmap.covariates.source import Context
 from standmap.errors import ConfigError, InputError
 from standmap.grid import Grid
-from standmap.locations import stamp
 from standmap.rasters.bands import sample
 from standmap.rasters.files import reading
 from standmap.rasters.mosaic import common_lattice
+from standmap.stamps import stamp
 
 # An NDVI of 1 is an endless simple ratio.
 HIGHEST_NDVI = 0.98
