@@ -54,9 +54,10 @@ class Stack:
             )
         refuse_clashes([feature.name for source in sources.values() for feature in source.features], config)
         extents = {source.context.key: source.extents for source in sources.values() if source.extents}
+        grid, area = lay_out(config.grid, extents, fallback)
+        config, sources = with_default_features(config, sources, grid)
         dumps = {name: config.covariates[name].model_dump(mode="json") for name in sources}
-        stack = cls(*lay_out(config.grid, extents, fallback), sources, dumps)
-        stack.sources = with_default_features(config, sources, stack.grid)
+        stack = cls(grid, area, sources, dumps)
         for name, moves in stack.moves.items():
             for move in () if config.grid.ballpark else moves:
                 refuse_ballpark(move, what=f"covariates.{name}", setting="grid.ballpark")
