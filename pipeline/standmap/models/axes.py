@@ -9,6 +9,8 @@ from standmap.models.distances import softened
 MOST_AXES = 48
 # A trend is followed this far past the training range, as a share of the span of its middle 80%.
 MARGIN = 0.3
+# A value further from the median than this many such spans counts as that far: it is likely a mistake.
+WILD = 8
 
 
 def learn_limits(X: np.ndarray) -> np.ndarray:
@@ -17,6 +19,7 @@ def learn_limits(X: np.ndarray) -> np.ndarray:
     width = np.where(upper > lower, np.maximum(upper - lower, 1e-9 * (high - low)), high - low)
     # Two SDs of a normal feature become 1.
     stretch = np.divide(1.28, width, out=np.zeros_like(width), where=width > 0)
+    low, high = np.maximum(low, median - WILD * width), np.minimum(high, median + WILD * width)
     return np.array([low - MARGIN * width, high + MARGIN * width, median, stretch])
 
 

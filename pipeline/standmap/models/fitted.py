@@ -39,6 +39,13 @@ class TargetModel:
         """What the summary says of the model: `method`, its settings, and for a linear one `equation`."""
         return dict(self.description)
 
+    def check(self) -> None:
+        """Raise ValueError unless the columns, projection and estimator of a loaded model fit together."""
+        with np.errstate(all="ignore"):
+            trial = self.predict(dict.fromkeys(self.features, np.zeros(1)))
+        if not np.isfinite(trial).all():
+            raise ValueError("The model is damaged: it does not give numbers.")
+
     @property
     def features(self) -> list[str]:
         return list(dict.fromkeys(name for name, _ in self.columns))

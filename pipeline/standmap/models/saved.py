@@ -46,11 +46,14 @@ class SavedModel:
                 targets = {
                     name: TargetModel(**_unpack(parts, arrays)) for name, parts in document["targets"].items()
                 }
+                for model in targets.values():
+                    model.check()
                 return cls(targets, document["recipe"], _unpack(document["evidence"], arrays))
         except (
             OSError,
             ValueError,
-            KeyError,
+            LookupError,
+            AttributeError,
             TypeError,
             EOFError,
             RecursionError,
@@ -93,7 +96,11 @@ def _unpack(value: Any, arrays: Any) -> Any:
     if "$estimator" not in parts:
         return parts
     estimator = model_class(parts["$estimator"])(**parts["parameters"])
-    vars(estimator).update({name: part for name, part in parts["fitted"].items() if name.endswith("_")})
+    fitted = {name: part for name, part in parts["fitted"].items() if name.endswith("_")}
+    for name, part in fitted.items():
+        if isinstance(part, np.ndarray) and part.dtype.kind not in "fiub" and name != "feature_names_in_":
+            raise ValueError(f"{name} does not hold numbers.")
+    vars(estimator).update(fitted)
     if hasattr(estimator, "check_arrays"):
         estimator.check_arrays()
     return estimator

@@ -21,6 +21,7 @@ USUAL = 24
 MOST = 48
 # A feature that costs this many times the median is kept only if it is needed.
 DEAR = 4.0
+BEYOND_CHANCE = 4.0
 
 
 class Pruning(Selector):
@@ -62,15 +63,17 @@ class Pruning(Selector):
         usable = _distinct(X, costs)
         rows = X[:MOST_ROWS, usable], y[:MOST_ROWS], groups[:MOST_ROWS]
         seed = draw_seed(self.random_state)
-        gains = np.maximum(self._forest(seed).fit(*rows).oob_importance(*rows, kind="raw"), 0)
+        rises = self._forest(seed).fit(*rows).oob_importance(*rows, kind="raw")
+        gains = np.maximum(rises, 0)
         self.importance_ = np.zeros(X.shape[1])
         self.importance_[usable] = gains = gains / (gains.sum() or 1)
 
         needed = _leaders(gains, SHARES[len(y) > MANY_ROWS])[: max(MOST, len(y) // 20)]
         kept = _filled(needed, gains, costs[usable])
-        shorter = {
-            len(leaders): leaders for share in SHARES if len(leaders := _leaders(gains, share)) < len(kept)
-        }
+        # Useless features scatter around 0, so the lowest importance shows how high one can score by chance.
+        plain = np.flatnonzero(rises > -BEYOND_CHANCE * rises.min())
+        trials = sorted([plain, *(_leaders(gains, share) for share in SHARES)], key=len)
+        shorter = {len(few): few for few in trials if 0 < len(few) < len(kept)}
         with one_blas_thread():
             kept = next((few for few in shorter.values() if self._beats(few, kept, *rows, seed)), kept)
         self._keep(usable[kept])
