@@ -15,6 +15,8 @@ from standmap.covariates.lidar.ground.trend import share, trend
 # An opening may lower terrain by this much per metre of its radius, and always by LEAST_DROP.
 SLOPE = 0.15
 LEAST_DROP = 0.3
+# The same once the lie of the land is taken out.
+LEVELLED_SLOPE = 0.1
 # A cell is bare if it is ground with nothing this far above it. Openness rises between these shares of bare cells.
 BARE_HEIGHT = 2.0
 BARE_SHARES = (0.3, 0.7)
@@ -24,8 +26,10 @@ BANK = 4.0
 PIT_DEPTH = 1.0
 PIT_SMOOTHNESS = 0.5
 # Ground grows this often, this far at a time. Without a limit it would run on across bridges.
-GROWTH_ROUNDS = 6
+GROWTH_ROUNDS = 5
 GROWTH_STEP = 4
+# Ground that scatters less than this about a plane is even.
+EVEN = 0.1
 
 
 def auto_filter(
@@ -33,14 +37,11 @@ def auto_filter(
 ) -> np.ndarray:
     """Which of the candidates are ground. The other points only show where there is cover."""
     lows = Lows(x, y, z, candidate)
-    limits = np.maximum(LEAST_DROP, SLOPE * np.arange(1, largest_object // 2 + 1)).astype(np.float32)
-
-    def drops(heights: np.ndarray, cells: np.ndarray, radius: int | None = None) -> np.ndarray:
-        return np.where(cells, object_drops(lows.raster(heights, cells), limits[:radius]), np.float32(np.inf))
+    widest = int(largest_object // 2)
 
     # False echoes would drag the openings down. They are sought twice: they show best with the trees gone.
-    sound = lows.occupied & ~_pits(lows, drops(lows.z, lows.occupied, 2) == 0)
-    ground = drops(lows.z, sound) == 0
+    sound = lows.occupied & ~_pits(lows, _drops(lows, lows.z, lows.occupied, radius=2, slope=SLOPE) == 0)
+    ground = _drops(lows, lows.z, sound, radius=widest, slope=SLOPE) == 0
     sound &= ~_pits(lows, ground)
     ground &= sound
 
@@ -49,12 +50,19 @@ def auto_filter(
 
     # A level opening misses shrubs on a slope and cuts into ridges, so open again with the slope taken out.
     relief = lows.z - trend(lows, ground)
-    again = drops(relief, sound & np.isfinite(relief))
-    ground = (again == 0) | (ground & (again <= BANK * openness))
+    drops = _drops(lows, relief, sound & np.isfinite(relief), radius=widest, slope=LEVELLED_SLOPE)
+    ground = (drops == 0) | (ground & (drops <= BANK * openness))
 
     _prune(lows, ground, openness)
-    _grow(lows, ground, openness)
+    _grow(lows, ground)
+    _add_crests(lows, ground)
     return _points_on(lows, ground, openness, z) & candidate
+
+
+def _drops(lows: Lows, heights: np.ndarray, cells: np.ndarray, *, radius: int, slope: float) -> np.ndarray:
+    """How far each of some cells drops as an object: 0 if it is none, and inf for the other cells."""
+    limits = np.maximum(LEAST_DROP, slope * np.arange(1, radius + 1, dtype=np.float32))
+    return np.where(cells, object_drops(lows.raster(heights, cells), limits), np.float32(np.inf))
 
 
 def _pits(lows: Lows, cells: np.ndarray) -> np.ndarray:
@@ -77,7 +85,7 @@ def _prune(lows: Lows, ground: np.ndarray, openness: np.ndarray) -> None:
         cells = np.flatnonzero(ground & _beside(lows, spikes))
 
 
-def _grow(lows: Lows, ground: np.ndarray, openness: np.ndarray) -> None:
+def _grow(lows: Lows, ground: np.ndarray) -> None:
     """Adds cells that carry on the ground beside them: crests, the brinks of terraces, and uphill edges."""
     added = np.flatnonzero(ground)
     for _ in range(GROWTH_ROUNDS):
@@ -85,6 +93,19 @@ def _grow(lows: Lows, ground: np.ndarray, openness: np.ndarray) -> None:
         planes = lows.planes(cells, through=ground, count=8, level=True)
         added = cells[np.abs(planes.height) < 0.3 + 0.05 * planes.nearest]
         ground[added] = True
+
+
+def _add_crests(lows: Lows, ground: np.ndarray) -> None:
+    """Adds cells on sharp breaks of slope, where no plane fits all round but the ground of one side leads to them."""
+    cells = np.flatnonzero(~ground & _beside(lows, np.flatnonzero(ground)))
+    around = lows.planes(cells, through=ground, count=8)
+    # A break scatters the neighbours too. A shrub stands alone above even ground.
+    cells = cells[(around.scatter > EVEN) & (around.height < 5 * around.scatter)]
+    reached = np.zeros(len(cells), bool)
+    for direction in np.arange(8) * np.pi / 4:
+        planes = lows.planes_aside(cells, through=ground, count=8, towards=direction)
+        reached |= (np.abs(planes.height) < 0.25) & (planes.scatter < EVEN) & (planes.nearest < GROWTH_STEP)
+    ground[cells[reached]] = True
 
 
 def _beside(lows: Lows, cells: np.ndarray) -> np.ndarray:

@@ -112,6 +112,8 @@ def _simulate(
     cloth = np.full((rows, columns), -0.05, np.float32)
     before, free = cloth.copy(), np.ones((rows, columns), np.float32)
     work = np.empty((2, columns), np.float32)
+    # A weak lift must not pass for rest.
+    rest = np.float32(min(AT_REST, lift / 2))
     for _ in range(iterations):
         moving = 0
         # One sweep does a whole step, each stage a few rows behind the last, while they are in the cache.
@@ -130,7 +132,7 @@ def _simulate(
                         _relax(a, b, free_a, free_b, pulls)
                         _relax(a[span:], b, free_a[span:], free_b, pulls)
                         _relax(a, b[span:], free_a, free_b[span:], pulls)
-            moving += _collide(cloth[i], before[i], free[i], ceiling[i])
+            moving += _collide(cloth[i], before[i], free[i], ceiling[i], rest)
         if not moving:
             break
     return cloth, free
@@ -145,12 +147,12 @@ def _rise(line: np.ndarray, before: np.ndarray, free: np.ndarray, lift: float) -
 
 
 @kernel
-def _collide(line: np.ndarray, before: np.ndarray, free: np.ndarray, ceiling: np.ndarray) -> int:
+def _collide(line: np.ndarray, before: np.ndarray, free: np.ndarray, ceiling: np.ndarray, rest: float) -> int:
     """Pins the particles that have reached their point, and counts those that moved."""
     moving = 0
     for j in range(len(line)):
         now, limit, was_free = line[j], ceiling[j], free[j]
-        moving += abs(now - before[j]) >= np.float32(AT_REST)
+        moving += abs(now - before[j]) >= rest
         line[j] = limit if now > limit else now
         free[j] = np.float32(0) if now > limit else was_free
     return moving

@@ -57,6 +57,11 @@ class Lows:
         """
         return Planes(*_planes(self.points, at, through, self._steps, count, level))
 
+    def planes_aside(self, at: np.ndarray, *, through: np.ndarray, count: int, towards: float) -> Planes:
+        """Planes through the nearest cells within 60 degrees of a direction, which is in radians."""
+        ahead = _columns * np.cos(towards) + _rows * np.sin(towards) > _distances / 2
+        return Planes(*_planes(self.points, at, through, self._steps[ahead[_NEAREST_FIRST]], count, False))
+
     def sheets(self, at: np.ndarray, *, through: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Heights above planes that ignore stray neighbours, and how closely four in five lie to them."""
         return _sheets(self.points, at, through, self._steps, count)
