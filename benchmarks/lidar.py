@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import laspy
@@ -100,10 +101,12 @@ def mirrored(source: Path, target: Path, copies: int) -> Path:
 
 def large_survey(folder: Path, *, classified: bool = True) -> None:
     """The Gaofeng paper's size: 55 km2, 160 M points and 105 plots, through `standmap run`."""
-    import resource
-
     landscape = Landscape(seed=3, size_km=7.44)
-    files = write_scan(landscape, folder / "scan", density=2.1, tile=1000, classified=classified)
+    # In another process, as a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        files = pool.submit(
+            write_scan, landscape, folder / "scan", density=2.1, tile=1000, classified=classified
+        ).result()
     points = sum(laspy.open(path).header.point_count for path in files)
     survey(landscape, plots=105, seed=1).to_csv(folder / "plots.csv", index=False)
     config = {
@@ -114,10 +117,9 @@ def large_survey(folder: Path, *, classified: bool = True) -> None:
     }
     (folder / "standmap.yaml").write_text(yaml.safe_dump(config))
     start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "standmap", "run", folder / "standmap.yaml", "--workers", "2"], check=True
-    )
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    words = [sys.executable, "-m", "standmap", "run", folder / "standmap.yaml", "--workers", "2"]
+    _, status, used = os.wait4(subprocess.Popen(words).pid, 0)
+    assert status == 0
     print(
         f"{landscape.area_ha / 100:.0f} km2, {points / 1e6:.0f} M points: {time.perf_counter() - start:.0f} s on 2 "
         f"workers, {used.ru_utime + used.ru_stime:.0f} s of CPU, peak memory {used.ru_maxrss / 2**20:.2f} GB."

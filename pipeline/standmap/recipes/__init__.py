@@ -26,4 +26,5 @@ RECIPES = {
         "standmap.simulation.paddies:write_paddies",
         "standmap.recipes.experiments:compare_pool_and_map",
     ),
+    "gaofeng": Recipe("the Gaofeng paper", "standmap.simulation.forest_farm:write_forest_farm"),
 }

@@ -74,6 +74,7 @@ def write_scan(
     tile: float = 500.0,
     bounds: Bounds | None = None,
     classified: bool = True,
+    n_jobs: int = -1,
 ) -> list[Path]:
     """Write the landscape, or a box of it, as LAZ tiles of `tile` metres. No file is ever replaced."""
     box = overlap(bounds or landscape.bounds, landscape.bounds)
@@ -105,7 +106,7 @@ def write_scan(
         cloud.classification = classes if classified else np.full_like(classes, UNCLASSIFIED)
         cloud.write(path)
 
-    thread_map(write, tiles, -1)
+    thread_map(write, tiles, n_jobs)
     return list(tiles)
 
 

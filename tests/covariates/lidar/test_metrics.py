@@ -67,6 +67,13 @@ def test_circles_squares_and_polygons_hold_exactly_their_returns(tmp_path):
         assert_same(found, by_definition(points[inside]), 1e-4)
 
 
+@pytest.mark.parametrize(("cell", "warned"), [(25, False), (100, True)])
+def test_cells_far_from_the_size_of_plots_get_a_warning(tmp_path, caplog, cell, warned):
+    stack = open_cloud(tmp_path, write_cloud(tmp_path / "a.las", stand(size=30)), {"cell": cell})
+    everything(stack, Footprints(np.array([shapely.box(WEST, SOUTH, WEST + 30, SOUTH + 30)]), stack.grid))
+    assert ("plots about 30 m" in caplog.text) == warned
+
+
 def test_a_treeless_cell_is_zero_and_a_handful_of_points_is_no_data(tmp_path):
     points = stand()
     north = points[points["y"] > SOUTH + 60]

@@ -39,12 +39,12 @@ class Blocks:
         side = self.side
         return Box(*(edge - edge % side for edge in box[:2]), *(edge + -edge % side for edge in box[2:]))
 
-    def occupied(self, box: Box) -> list[Box]:
-        """The blocks that touch a box and hold points."""
+    def occupied(self, box: Box, file: int | None = None) -> list[Box]:
+        """The blocks that touch a box and hold points of any file, or of one."""
         if 0 in box.shape:
             return []
         box, side, corners = self.whole(box), self.side, set()
-        for number in self.delivery.near(box):
+        for number in self.delivery.near(box) if file is None else [file]:
             columns, rows = occupied_bins(self.delivery.binned(number), box)
             corners |= set(
                 zip((rows // side * side).tolist(), (columns // side * side).tolist(), strict=True)

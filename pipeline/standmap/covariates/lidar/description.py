@@ -50,7 +50,7 @@ def describe(blocks: Blocks) -> str:
     delivery = blocks.delivery
     facts, total = header_facts(delivery), len(delivery.files)
     numbers = _evenly(
-        list(range(total)), min(SAMPLED_FILES, max(1, SAMPLED_POINTS * total // facts["points"]))
+        list(range(total)), min(SAMPLED_FILES, max(3, SAMPLED_POINTS * total // facts["points"]))
     )
     classes = np.sum([delivery.classes(number) for number in numbers], axis=0)
     shares = [
@@ -60,7 +60,7 @@ def describe(blocks: Blocks) -> str:
     found = {
         block
         for n in _evenly(numbers, SAMPLED_BLOCKS)
-        for block in blocks.occupied(Box.around(delivery.boxes[n]))
+        for block in blocks.occupied(Box.around(delivery.boxes[n]), n)
     }
     if not found:
         raise InputError(

@@ -1,5 +1,6 @@
 """`kind: lidar`: metrics of the returns in each cell or plot."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -17,10 +18,13 @@ from standmap.covariates.source import Context, Feature, Source
 from standmap.grid import Footprints, Grid, Support, reproject_shapes
 from standmap.projection import reproject, reproject_bounds, same_crs
 
+log = logging.getLogger(__name__)
+
 # For x and y in the support's CRS: the number of the cell or plot that each lies in, or -1.
 Locate = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 MOST_PART_CELLS = 256
+AREA_RATIO = 4
 # Against reading one band. Nearly all of it is shared, so a second metric adds little.
 COST = 20.0
 
@@ -33,6 +37,7 @@ class LidarSource(Source):
         self.files, self.extents = self.delivery.paths, self.delivery.extents
         self.block_metres = self.blocks.side * BIN_METRES
         self._layers = {context.feature_name(layer): layer for layer in (*settings.metrics, *settings.layers)}
+        self._warned = False
         units = METRICS | LAYERS
         self.features = [Feature(name, units[layer], cost=COST) for name, layer in self._layers.items()]
 
@@ -45,6 +50,7 @@ class LidarSource(Source):
                 values[name][where] = found.reshape(part.shape)
 
         if isinstance(support, Footprints):
+            self._compare_sizes(support)
             for number in range(support.size):
                 plot = Footprints(support.polygons[number : number + 1], support.grid, support.radius)
                 heights = Heights(self.blocks, self._box(plot))
@@ -64,6 +70,16 @@ class LidarSource(Source):
 
     def notes(self) -> dict[str, Any]:
         return header_facts(self.delivery)
+
+    def _compare_sizes(self, plots: Footprints) -> None:
+        """A model learns from metrics of plots and is applied to those of cells."""
+        ratio = float(np.median(shapely.area(plots.polygons))) / abs(plots.grid.lattice.determinant)
+        if self.settings.metrics and not self._warned and not 1 / AREA_RATIO <= ratio <= AREA_RATIO:
+            self._warned, cell = True, plots.grid.cell_metres
+            log.warning(
+                f"{self.context.key}: cells are {cell:g} m across, but plots about {cell * ratio**0.5:.0f} m. "
+                "The extremes and spread of heights grow with the area, so set `grid.cell` near the plots' size."
+            )
 
     def _box(self, support: Support) -> Box:
         """The bins that hold a support's points. What lies beyond the blocks of the survey is left out."""
