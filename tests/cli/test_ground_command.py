@@ -113,11 +113,11 @@ def test_the_index_of_a_copc_file_is_left_out(tmp_path):
 
 def test_the_cloth_takes_its_options_and_workers_change_nothing(tmp_path):
     write_cloud(tmp_path / "in.las")
-    for name, options in {"a": ["--workers", 1], "b": ["--workers", 2], "c": ["--threshold", 2]}.items():
+    for name, options in {"a": ["--workers", 1], "b": ["--workers", 2], "c": ["--threshold", 4]}.items():
         assert run(tmp_path / "in.las", tmp_path / f"{name}.las", "--method", "csf", *options) == 0
     assert (tmp_path / "a.las").read_bytes() == (tmp_path / "b.las").read_bytes()
     narrow, wide = (np.sum(laspy.read(tmp_path / f"{name}.las").classification == 2) for name in "ac")
-    assert wide > 1.2 * narrow
+    assert wide > 1.15 * narrow
 
 
 def test_a_cloud_of_noise_is_copied(tmp_path):

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 UNCLASSIFIED, GROUND, KEY_POINT = 1, 2, 8
 BLOCK_METRES = 300
+# These describe the compressed bytes, which change.
+LAYOUT_RECORDS = ("copc", "laszip encoded")
 # What is kept of a point while it waits on disk for its block's turn. `number` is -1 in a block's buffer.
 WAITING = np.dtype([("x", "f8"), ("y", "f8"), ("z", "f8"), ("number", "i8"), ("last", "?")])
 
@@ -134,9 +136,13 @@ def _sort_into_blocks(file: CloudFile, folder: Path, buffer: float) -> int:
 def _write_copy(file: CloudFile, path: Path, ground: np.ndarray) -> None:
     with opened(file.path) as reader:
         header = reader.header
-    # COPC's index gives places in the compressed bytes, which change.
+    # As plain bytes, or laspy would rewrite the ranges of extra attributes.
     for records in (header.vlrs, header.evlrs or []):
-        records[:] = [record for record in records if record.user_id != "copc"]
+        records[:] = [
+            laspy.VLR(record.user_id, record.record_id, record.description, record.record_data_bytes())
+            for record in records
+            if record.user_id not in LAYOUT_RECORDS
+        ]
     done = 0
     with laspy.open(path, "w", header=header) as writer:
         for points in file.chunks(laspy.DecompressionSelection.all()):

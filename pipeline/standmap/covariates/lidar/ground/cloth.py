@@ -105,7 +105,7 @@ def _relax_along(line: np.ndarray, free: np.ndarray, span: int, pulls: tuple, wo
 
 @kernel
 def _simulate(
-    ceiling: np.ndarray, pulls: tuple, lift: float, iterations: int
+    ceiling: np.ndarray, pulls: tuple, lift: np.float32, iterations: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cloth at rest, and 1 where its particles still hang free."""
     rows, columns = ceiling.shape
@@ -113,7 +113,7 @@ def _simulate(
     before, free = cloth.copy(), np.ones((rows, columns), np.float32)
     work = np.empty((2, columns), np.float32)
     # A weak lift must not pass for rest.
-    rest = np.float32(min(AT_REST, lift / 2))
+    rest = min(np.float32(AT_REST), lift / np.float32(2))
     for _ in range(iterations):
         moving = 0
         # One sweep does a whole step, each stage a few rows behind the last, while they are in the cache.
@@ -139,7 +139,7 @@ def _simulate(
 
 
 @kernel
-def _rise(line: np.ndarray, before: np.ndarray, free: np.ndarray, lift: float) -> None:
+def _rise(line: np.ndarray, before: np.ndarray, free: np.ndarray, lift: np.float32) -> None:
     for j in range(len(line)):
         now = line[j]
         line[j] = now + free[j] * ((now - before[j]) * np.float32(1 - DAMPING) + lift)
@@ -147,7 +147,9 @@ def _rise(line: np.ndarray, before: np.ndarray, free: np.ndarray, lift: float) -
 
 
 @kernel
-def _collide(line: np.ndarray, before: np.ndarray, free: np.ndarray, ceiling: np.ndarray, rest: float) -> int:
+def _collide(
+    line: np.ndarray, before: np.ndarray, free: np.ndarray, ceiling: np.ndarray, rest: np.float32
+) -> int:
     """Pins the particles that have reached their point, and counts those that moved."""
     moving = 0
     for j in range(len(line)):
