@@ -7,8 +7,12 @@ import numpy as np
 import shapely
 from scipy.stats.qmc import Halton
 
+from standmap.cache import Cache
+from standmap.covariates.cached import topped_up
 from standmap.covariates.stack import Stack
 from standmap.projection import LONGITUDE_LATITUDE, measures_in_metres, reproject
+from standmap.retry import patiently
+from standmap.stamps import stamp
 from standmap.threads import thread_map
 
 MAP_POINTS = 1000
@@ -27,6 +31,7 @@ class Layout:
     stack: Stack | None = None
     probability_sample: bool = False
     workers: int = 1
+    cache: Cache | None = None
 
     @property
     def calls_for_matching(self) -> bool:
@@ -57,6 +62,16 @@ class Layout:
     def _mapped_cells(self) -> np.ndarray:
         stack = self.stack
         assert stack is not None
+        if self.cache is None:
+            return self._find_mapped_cells(stack)
+        sources = [stack.made_from(name, source.files) for name, source in stack.sources.items()]
+        key = [stack.grid, stack.area.boundary.wkb, stack.area.mask and stamp(stack.area.mask.path), sources]
+        found = topped_up(
+            self.cache.file("layout", key), ["cells"], lambda _: {"cells": self._find_mapped_cells(stack)}
+        )
+        return found["cells"]
+
+    def _find_mapped_cells(self, stack: Stack) -> np.ndarray:
         grid, cells = stack.grid, _candidates(stack)
         found = np.empty((0, 2), int)
         for start in range(0, len(cells), MAP_POINTS // 4):
@@ -74,8 +89,7 @@ def _candidates(stack: Stack) -> np.ndarray:
     shapely.prepare(stack.area.boundary)
     while len(found) < MOST_READ and sequence.num_generated < MOST_TRIED:
         cells = (sequence.random(BATCH) * grid.shape).astype(int) + np.array([grid.row, grid.column])
-        if stack.area.boundary is not None:
-            cells = cells[shapely.intersects_xy(stack.area.boundary, *grid.coordinates(*(cells + 0.5).T))]
+        cells = cells[shapely.intersects_xy(stack.area.boundary, *grid.coordinates(*(cells + 0.5).T))]
         for name in stack.sources:
             if len(cells):
                 cells = cells[stack.reaches(name, *grid.coordinates(*(cells + 0.5).T), grid.crs)]
@@ -96,7 +110,7 @@ def _has_data(stack: Stack, cells: np.ndarray, workers: int) -> np.ndarray:
     def test(members: np.ndarray) -> None:
         rows, columns = cells[members].T
         window = stack.grid.spanning(rows + 0.5, columns + 0.5)
-        for values in stack.compute(window, names).values():
+        for values in patiently(lambda: stack.compute(window, names)).values():
             known[members] &= np.isfinite(values[rows - window.row, columns - window.column])
 
     if names and len(cells):

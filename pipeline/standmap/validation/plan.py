@@ -1,14 +1,13 @@
-"""From a config and its training table to each target's folds, scores and final model."""
+"""From a config and its training table to each target's folds and scores."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
+from standmap.cache import Cache
 from standmap.config.schema import Config
 from standmap.covariates.stack import Stack
 from standmap.inventory.training import Training
-from standmap.models.fitted import Method, TargetModel
+from standmap.models.fitted import Method
 from standmap.samples import Samples
 from standmap.validation.crossvalidate import Validated, cross_validate
 from standmap.validation.folds import Folds, make_folds
@@ -51,11 +50,11 @@ class Plan:
 
 
 def plan_validation(
-    config: Config, training: Training, stack: Stack | None, *, workers: int
+    config: Config, training: Training, stack: Stack | None, *, workers: int, cache: Cache | None = None
 ) -> dict[str, Plan]:
     settings, plots = config.validation, training.plots
     crs = stack.grid.crs if stack else plots.crs.to_wkt() if plots.crs else None
-    layout = Layout(crs, stack, bool(config.plots and config.plots.design == "probability"), workers)
+    layout = Layout(crs, stack, bool(config.plots and config.plots.design == "probability"), workers, cache)
     others = read_independent(config, stack, workers=workers) if settings.plots else None
     plans = {}
     for name, target in config.targets.items():
@@ -67,15 +66,3 @@ def plan_validation(
         independent = join(samples, training, others, grouped=settings.grouped) if others else None
         plans[name] = Plan(samples, folds, random, independent, settings.nested)
     return plans
-
-
-def validate_and_fit(
-    config: Config, training: Training, stack: Stack | None, *, workers: int
-) -> tuple[dict[str, Validated], dict[str, TargetModel]]:
-    """Each target's held-out predictions, and its model fitted on all rows."""
-    method, validated, models = Method(config.selection, config.model, config.seed), {}, {}
-    for name, plan in plan_validation(config, training, stack, workers=workers).items():
-        validated[name] = plan.carry_out(method, workers=workers)
-        with threadpool_limits(1):
-            models[name] = method.fit(plan.samples, n_jobs=workers)
-    return validated, models

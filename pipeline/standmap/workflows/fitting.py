@@ -76,7 +76,7 @@ def fit_targets(
     config: Config, training: Training, stack: Stack | None, cache: Cache, *, workers: int
 ) -> tuple[dict[str, Fit], str]:
     """The fits, from the cache if they were made from the same rows and settings, and a key that stands for them."""
-    plans = plan_validation(config, training, stack, workers=workers)
+    plans = plan_validation(config, training, stack, workers=workers, cache=cache)
     settings = config.model_dump(mode="json", include={"selection", "model", "validation", "seed"})
     place = [stack.grid.crs, stack.grid.steps] if stack else None
     rows = [training.table.to_numpy(float), training.groups, list(training.features.values())]
