@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from builders import NORTH, WEST, read_raster, small_job, write_raster
 from scipy.ndimage import uniform_filter
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import check_estimator
 
 import standmap
+from builders import NORTH, WEST, read_raster, small_job, write_raster
 from standmap.config.load import load_config
 from standmap.covariates.stack import Stack
 from standmap.models import Blend, Forest, blend, process
