@@ -21,11 +21,6 @@ log = logging.getLogger(__name__)
 UNSEEN = -1
 
 
-def independent_files(config: Config) -> list[str]:
-    plots = config.validation.plots
-    return [path for path in (plots and plots.path, config.validation.trees) if path]
-
-
 def read_independent(config: Config, stack: Stack | None, *, workers: int) -> Training:
     """The plots of `validation.plots`, with the same targets and features as the training plots."""
     given = config.validation.plots

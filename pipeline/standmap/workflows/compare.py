@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from standmap.cache import Cache
 from standmap.config.checking import checked
 from standmap.config.compare import DEFAULT_MODELS, DEFAULT_SELECTORS, CompareSection, label
 from standmap.config.load import ConfigLike, load_config
@@ -17,7 +18,6 @@ from standmap.report.compare import write_compare_page
 from standmap.resources import Resources
 from standmap.tables import write_csv
 from standmap.validation.comparison import Comparison, compare_methods
-from standmap.validation.independent import independent_files
 from standmap.validation.plan import plan_validation
 from standmap.workflows.prepare import open_inputs
 from standmap.workflows.provenance import input_files
@@ -47,12 +47,9 @@ def compare(
     variants = {name: config.model_copy(update={"validation": each}) for name, each in validations.items()}
 
     plots, stack = open_inputs(config)
-    inputs = [
-        *input_files(config, stack),
-        *(file for each in variants.values() for file in independent_files(each)),
-    ]
+    inputs = {file for each in variants.values() for file in input_files(each, stack)}
     with publishing(Path(config.output), job="compare", names=[TABLE, PAGE], inputs=inputs) as draft:
-        training = build_training(config, plots, stack, workers=workers)
+        training = build_training(config, plots, stack, workers=workers, cache=Cache(config.cache_folder))
         plans = {
             name: plan_validation(each, training, stack, workers=workers) for name, each in variants.items()
         }
