@@ -41,7 +41,7 @@ def _section(comparison: Comparison) -> dict[str, Any]:
         axes, places = figure.subplots(), np.arange(len(drawn))
         colours = np.where(worse[: len(drawn)], MUTED, GREEN)
         ends = drawn[["rmse_over_best_lower", "rmse_over_best_upper"]].clip(-reach, reach).to_numpy().T
-        axes.hlines(places, *ends, colors=colours, linewidth=1.4)
+        axes.hlines(places, ends[0], ends[1], colors=colours.tolist(), linewidth=1.4)
         for beyond, marker in (
             (drawn["rmse_over_best"] <= reach, "o"),
             (drawn["rmse_over_best"] > reach, ">"),

@@ -14,13 +14,13 @@ FRAGMENTS, SUBPLOTS = 28, 1007
 # Two transects of six clusters, 100 m apart, each of three subplots in two cells.
 _EAST, _NORTH = (axis.ravel() for axis in np.meshgrid([25, 75, 125, 325, 375, 425], 50 + 100 * np.arange(6)))
 # The other WorldClim variables: the simulated one that each follows, and its mean and spread.
-_CLIMATE = {
+_CLIMATE: dict[int, tuple[int, float, float]] = {
     2: (4, 12.5, 0.4), 3: (4, 65, -1.5), 5: (1, 28, 0.7), 6: (1, 9, 0.7), 7: (4, 19, 0.6), 8: (1, 22, 0.6),
     9: (1, 17, 0.6), 10: (1, 22.5, 0.6), 11: (1, 16.5, 0.6), 13: (12, 290, 15), 14: (15, 17, -2),
     16: (12, 780, 40), 17: (15, 65, -7), 18: (12, 560, 35), 19: (15, 90, -9),
 }  # fmt: skip
 # The other MODIS variables as stored: mean, spread, and correlation with latent heat flux.
-_MODIS = {
+_MODIS: dict[str, tuple[float, float, float]] = {
     "emis32": (247, 1.5, 0.4), "lstd": (14_950, 70, -0.7), "lstn": (14_450, 35, 0.2), "fpar": (65, 9, 0.8),
     "lai": (32, 8, 0.75), "et": (270, 35, 0.95), "pet": (480, 30, -0.3), "ple": (1500, 90, -0.3),
     "gpp": (420, 60, 0.7), "psnnet": (310, 50, 0.6),

@@ -79,7 +79,8 @@ def compare_methods(
     workers: int,
 ) -> Comparison:
     samples, folds = plan.independent or (plan.samples, plan.folds)
-    nested, results = plan.nested or plan.independent is not None, {}
+    nested = plan.nested or plan.independent is not None
+    results: dict[tuple[str, str], Validated] = {}
     fits = len(selectors) * len(models) * (int(folds.numbers.max()) + 1)
     with progress(f"Comparing for {samples.name}", fits) as advance:
         for name, selection in selectors.items():
