@@ -120,6 +120,16 @@ def test_large_windows_are_computed_in_parts_with_the_same_result(tmp_path, monk
     np.testing.assert_equal(features(a=source), whole)
 
 
+def test_features_narrows_the_stack_by_name_or_pattern(tmp_path):
+    covariates = {
+        "a": raster(write_raster(tmp_path / "a.tif", np.ones((3, 1, 1)))),
+        "at": {"kind": "coordinates"},
+    }
+    assert list(standmap.open_stack({"covariates": covariates, "features": ["A_b[13]"]})) == ["a_b1", "a_b3"]
+    with pytest.raises(ConfigError, match="Did you mean 'at_x'"):
+        standmap.open_stack({"covariates": covariates, "features": "at-x"})
+
+
 def test_unreadable_and_unplaced_files_are_named(tmp_path):
     with pytest.raises(InputError, match=r"no file at .*missing\.tif"):
         features(a=raster(tmp_path / "missing.tif"))

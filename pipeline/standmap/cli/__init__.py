@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 COMMANDS = (
     "demo",
+    "init",
     "recipe",
     "check",
     "run",

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import ByteSize, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from standmap.config.base import Location, Name, Section
+from standmap.config.base import Location, Name, OneOrMore, Section
 from standmap.config.compare import CompareSection
 from standmap.config.covariates import Covariate
 from standmap.config.grid import GridSection
@@ -49,6 +49,8 @@ class Config(Section):
     """What to map, by name."""
     covariates: dict[Name, Covariate] = Field(min_length=1)
     """The sources of features, by name."""
+    features: OneOrMore[str] | None = Field(default=None, min_length=1)
+    """Offer only these of the covariates' features: names, or patterns such as `bio_*`. Default: all."""
     selection: Selection = Field(default="auto", validate_default=True)
     """How features are chosen."""
     model: Model = Field(default="auto", validate_default=True)

@@ -1,6 +1,7 @@
 """What every kind of covariate provides."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -90,4 +91,4 @@ def plain_word(text: str) -> str:
     >>> plain_word(" Near Infrared (B5) ")
     'near_infrared_b5'
     """
-    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).lower()).strip("_")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from standmap.covariates.defaults import with_default_features
 from standmap.covariates.kinds import KINDS, open_source
 from standmap.covariates.layout import lay_out
 from standmap.covariates.source import Context, Feature, Source
-from standmap.errors import ConfigError, listing
+from standmap.errors import ConfigError, listing, suggest
 from standmap.grid import Grid, Support
 from standmap.projection import describe_move, refuse_ballpark, reproject, same_crs
 from standmap.rasters.files import reading
@@ -53,6 +54,7 @@ class Stack:
                 "`kind: columns` covariates exist only at the plots, so there is no grid of them."
             )
         refuse_clashes([feature.name for source in sources.values() for feature in source.features], config)
+        sources = _keeping(sources, config.features) if config.features else sources
         extents = {source.context.key: source.extents for source in sources.values() if source.extents}
         grid, area = lay_out(config.grid, extents, fallback)
         config, sources = with_default_features(config, sources, grid)
@@ -153,6 +155,18 @@ class Stack:
                     for grids in by_crs.values()
                 ]
         return trees
+
+
+def _keeping(sources: dict[str, Source], patterns: Sequence[str]) -> dict[str, Source]:
+    names = [feature.name for source in sources.values() for feature in source.features]
+    kept = set()
+    for pattern in patterns:
+        if not (matching := [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]):
+            raise ConfigError(f"features: no feature is called {pattern!r}. {suggest(pattern, names)}")
+        kept.update(matching)
+    for source in sources.values():
+        source.features = [feature for feature in source.features if feature.name in kept]
+    return {name: source for name, source in sources.items() if source.features}
 
 
 def refuse_clashes(features: Sequence[str], config: Config) -> None:

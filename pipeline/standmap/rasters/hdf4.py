@@ -133,7 +133,7 @@ def _data_sets(path: str) -> Iterator[Any]:
         from pyhdf.error import HDF4Error
         from pyhdf.SD import SD
     except ImportError:
-        raise InputError(f"{path} is HDF4, which needs an extra: pip install 'standmap[hdf4]'.") from None
+        raise InputError(f"{path} is HDF4, which needs the `hdf4` extra: pip install pyhdf") from None
     try:
         with _library:
             file = SD(path)

@@ -1,0 +1,1 @@
+"""A starter config, guessed from the files in a folder."""

@@ -1,0 +1,167 @@
+"""Guessing the plots, the trees and the targets from tables' column names."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from standmap.errors import InputError
+from standmap.grid import Grid
+from standmap.projection import LONGITUDE_LATITUDE, crs_label
+from standmap.starter.draft import Draft
+from standmap.tables import Table
+from standmap.tables.cells import name_key, name_words
+
+# Patterns for a whole column name without its case, accents and punctuation, the likeliest first.
+COLUMNS = {
+    "x": [r"(utm|coord|point)?(x|e|east|easting|leste)(utm|coord|m)?", r"lon|long|lng|longitude|经度|横坐标"],
+    "y": [r"(utm|coord|point)?(y|n|north|northing|norte)(utm|coord|m)?", r"lat|latitude|纬度|纵坐标"],
+    "plot": [
+        r"(id|n|no)?(plot|parcela|placette|样地)(id|no|num|number|name|code|号|编号)?",
+        r"(stand|point|field)?id",
+    ],
+    "group": [r"(cluster|conglomerado|tract|群团)(id|no)?"],
+    "dbh": [r"(dbh|dap|diameter|diametro|胸径)(cm|mm|in)?", r"d(13|130)?(cm|mm)?"],
+    "girth": [r"(gbh|cap|girth|circumference|胸围)(cm|mm)?"],
+    "height": [r"(total)?(height|altura|hauteur|树高)(total)?(m|ft)?", r"(h|ht|th)(m|ft)?"],
+    "species": [r"species|especie|espece|sp|spp|树种"],
+    "density": [r"wooddensity|wd|wsg|densidade(basica)?"],
+    "area": [r"(plotarea|areaparcela|area|样地面积)(m2)?"],
+}
+# A target's name and usual unit, by the words that a column's name may hold.
+TARGETS = [
+    ("carbon", "Mg C/ha", {"carbon", "agc", "carbono", "碳储量"}),
+    ("agb", "Mg/ha", {"agb", "biomass", "biomassa", "生物量"}),
+    ("volume", "m3/ha", {"volume", "vol", "gsv", "蓄积", "蓄积量"}),
+    ("basal_area", "m2/ha", {"ba", "basal", "g"}),
+    ("height", "m", {"height", "lorey", "topht", "hdom", "altura", "平均高"}),
+]
+MOST_SUGGESTED = 12
+
+
+def column(table: Table, role: str) -> str | None:
+    found = (
+        name for pattern in COLUMNS[role] for name in table.columns if re.fullmatch(pattern, name_key(name))
+    )
+    return next(found, None)
+
+
+def describe_field_data(draft: Draft, tables: Sequence[Table], extents: Sequence[Grid]) -> None:
+    trees = [table for table in tables if _is_tree_list(table)]
+    placed = [
+        one
+        for one in tables
+        if one not in trees and (one.geometry is not None or (column(one, "x") and column(one, "y")))
+    ]
+    if not placed:
+        draft.questions.append("no table of plots with coordinates was found. Add `plots` and `targets`.")
+        return
+    plots = min(placed, key=lambda table: (column(table, "plot") is None, len(table.settings.path)))
+    _describe_plots(draft, plots, extents)
+    measured = _describe_columns(draft, plots)
+    if trees and "id" in draft.sections["plots"]:
+        _describe_trees(draft, max(trees, key=len), plots, active=not measured)
+    elif not measured:
+        draft.questions.append("choose what to map under `targets`, and give its unit.")
+
+
+def _is_tree_list(table: Table) -> bool:
+    plot = column(table, "plot")
+    sized = column(table, "dbh") or column(table, "girth")
+    return bool(plot and sized and pd.Series(table.labels(plot)).duplicated().mean() > 0.3)
+
+
+def _describe_plots(draft: Draft, table: Table, extents: Sequence[Grid]) -> None:
+    draft.set("plots", "path", draft.relative(table.settings.path))
+    if plot := column(table, "plot"):
+        draft.set("plots", "id", plot)
+    if table.geometry is None:
+        x, y = str(column(table, "x")), str(column(table, "y"))
+        draft.set("plots", "x", x)
+        draft.set("plots", "y", y)
+        if crs := _crs(table, x, y, extents):
+            draft.set("plots", "crs", crs, "guessed from the coordinates: confirm it")
+        else:
+            draft.set("plots", "crs", "EPSG:32723", active=False)
+            draft.questions.append(
+                "set plots.crs. The coordinates fit no covariate's system; are x and y swapped?"
+            )
+    if group := column(table, "group"):
+        draft.set("plots", "group", group, "kept together in validation")
+    draft.set("plots", "radius", 15, "metres: train on each plot's own circle, not its cell", active=False)
+    draft.set("plots", "design", "probability", "only if the plots are a probability sample", active=False)
+
+
+def _crs(table: Table, x: str, y: str, extents: Sequence[Grid]) -> str | None:
+    with suppress(InputError):
+        table.degrees(x, axis="x"), table.degrees(y, axis="y")
+        return LONGITUDE_LATITUDE
+    with suppress(InputError):
+        east, north = table.numbers(x), table.numbers(y)
+        hits: dict[str, np.ndarray] = {}
+        for grid in extents:
+            left, bottom, right, top = grid.bounds
+            hits[grid.crs] = hits.get(grid.crs, False) | (
+                (left <= east) & (east <= right) & (bottom <= north) & (north <= top)
+            )
+        best = max(hits, key=lambda crs: hits[crs].sum(), default=None)
+        if best and hits[best].any():
+            return crs_label(best) if ":" in crs_label(best) else best
+    return None
+
+
+def _describe_columns(draft: Draft, table: Table) -> bool:
+    """Offer the numeric columns as targets, and say whether any is plainly one."""
+    used = {column(table, "area"), *(entry.value for entry in draft.sections["plots"].values())}
+    numeric = []
+    for name in (name for name in table.columns if name and name not in used):
+        with suppress(InputError):
+            numeric += [name] if np.isfinite(table.numbers(name)).any() else []
+    for target, unit, words in TARGETS:
+        if name := next((name for name in numeric if name_words(name) & words), None):
+            numeric.remove(name)
+            unit = unit.replace("/ha", "/mu") if "mu" in name_words(name) or "亩" in name else unit
+            unit = "ft" if unit == "m" and "ft" in name_words(name) else unit
+            draft.add("targets", target, {"column": name, "unit": unit}, "confirm the unit")
+    measured = bool(draft.sections["targets"])
+    for name in numeric[:MOST_SUGGESTED]:
+        stated = re.findall(r"[\W_](m|ft)\W*$", name)
+        draft.add(
+            "targets",
+            name,
+            {"column": name, "unit": min(stated, default="")},
+            active=bool(stated) and not measured,
+        )
+    return any(entry.active for entry in draft.sections["targets"].values())
+
+
+def _describe_trees(draft: Draft, table: Table, plots: Table, *, active: bool) -> None:
+    """Not `active`: the plots have values of their own, so the tree list is only offered."""
+    draft.set("trees", "path", draft.relative(table.settings.path), active=active)
+    size = "dbh" if column(table, "dbh") else "girth"
+    for role in ("plot", size, "height", "species", "density"):
+        if name := column(table, role):
+            draft.set("trees", role, name, active=active)
+            for unit in name_words(name) & {"mm", "in", "ft"} if role in (size, "height") else ():
+                draft.set("trees", f"{role}_unit", unit, active=active)
+    area = column(table, "area") or column(plots, "area")
+    draft.set("trees", "plot_area", area or 400, "m2", active=active and bool(area))
+    draft.add("targets", "basal_area", {"from": "basal_area"}, active=active)
+    if column(table, "height"):
+        dense = bool(column(table, "density"))
+        if not dense:
+            draft.set("trees", "density", 0.6, "g/cm3, which biomass and carbon need", active=False)
+        draft.add("targets", "height", {"from": "lorey_height"}, active=active)
+        carbon, volume = {"equation": "chave2014"}, {"equation": {"form": "form-factor", "factor": 0.5}}
+        draft.add(
+            "targets",
+            "carbon",
+            {"from": "carbon", **carbon},
+            "a pantropical equation",
+            active=active and dense,
+        )
+        draft.add("targets", "volume", {"from": "volume", **volume}, "set your own form factor", active=False)
+    if active and not area:
+        draft.questions.append("set trees.plot_area, the area of a plot.")

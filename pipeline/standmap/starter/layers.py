@@ -1,0 +1,143 @@
+"""Guessing covariates from rasters and point clouds."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from standmap.covariates.imagery.folders import recognise
+from standmap.covariates.imagery.indices import ROLE_LIMITS
+from standmap.covariates.products import MODIS
+from standmap.covariates.source import plain_word
+from standmap.errors import InputError
+from standmap.grid import Grid
+from standmap.rasters.archives import unpacked
+from standmap.rasters.bands import Band, sample
+from standmap.rasters.files import RASTER_SUFFIXES, RasterFile
+from standmap.starter.draft import Draft
+
+ELEVATION = re.compile(r"(.*_)?(dem|dtm|srtm\w*|elev|elevation|altitude|mde|nasadem|copdem)(_?\d\w*)?")
+CLASSES = re.compile(r"land_?(cover|use)|lulc|class|soil_?type|species|vlce|mapbiomas|worldcover")
+# Rasters of what is being mapped would make the score a fiction.
+TARGET_LIKE = re.compile(r"(^|_)(truth|als|chm|p95|agb|biomass|carbon|volume|height)(_|$)")
+ROLES = list(ROLE_LIMITS)
+INDICES = {"ndvi": {"red", "nir"}, "ndmi": {"nir", "swir1"}, "nbr2": {"swir1", "swir2"}}
+
+
+def describe_scenes(draft: Draft, paths: Sequence[Path]) -> tuple[list[Path], list[Grid]]:
+    """Providers' scenes and MODIS products. Returns the files that are neither, and the scenes' extents."""
+    addresses, extents, taken = [], [], set()
+    for path in paths:
+        with suppress(InputError):
+            addresses += unpacked([str(path)], suffixes=RASTER_SUFFIXES | {".txt", ".xml", ".json"})
+    deliveries = recognise(addresses)
+    for sensor in sorted({delivery.sensor for delivery in deliveries}):
+        own = [delivery for delivery in deliveries if delivery.sensor == sensor]
+        files = {Path(file) for delivery in own for file in delivery.files(tuple(delivery.bands))}
+        where = {"kind": "imagery", "path": _shared_folder(draft, files), "sensor": sensor}
+        draft.add(
+            "covariates",
+            sensor.partition("-")[0],
+            where | {"indices": _indices(own[0].bands)},
+            f"{len(own)} scenes",
+        )
+        with suppress(InputError):
+            extents += [RasterFile.open(next(iter(delivery.bands.values())).address).grid for delivery in own]
+        # A scene's other layers, such as angles and aerosols, go with it.
+        starts = tuple({re.sub(r"(?i)_(SR_)?B\w+$", "", file.stem)[:22] for file in files})
+        taken |= files | {path for path in paths if path.name.startswith(starts)}
+    for product, variable in MODIS.items():
+        if own_files := {
+            path for path in paths if re.search(r"M[OYC]D\d\d[A-Z]", path.name) and variable.is_in(path.name)
+        }:
+            where = {"kind": "raster", "path": _shared_folder(draft, own_files), "product": product}
+            draft.add("covariates", product.removeprefix("modis-"), where)
+            taken |= own_files
+    return [path for path in paths if path not in taken], extents
+
+
+def _shared_folder(draft: Draft, files: set[Path]) -> str:
+    shared = next(
+        folder for folder in min(files).parents if all(file.is_relative_to(folder) for file in files)
+    )
+    return draft.relative(shared)
+
+
+def _indices(roles: Any) -> list[str]:
+    return [name for name, needed in INDICES.items() if needed <= set(roles)]
+
+
+def describe_rasters(draft: Draft, paths: Sequence[Path]) -> list[Grid]:
+    """Files that differ only in their numbers, such as tiles or dates, are one covariate."""
+    families: dict[str, list[RasterFile]] = {}
+    for path in paths:
+        try:
+            file = RasterFile.open(str(path))
+            families.setdefault(str(path.with_stem(re.sub(r"\d[\d_-]*\d|\d", "*", path.stem))), []).append(
+                file
+            )
+        except InputError as error:
+            draft.questions.append(f"left out: {error}")
+    extents = []
+    for pattern, files in families.items():
+        lone = len(files) == 1
+        name = plain_word(Path(files[0].path if lone else pattern).stem) or Path(pattern).parent.name
+        where = {"path": draft.relative(files[0].path if lone else pattern)}
+        settings, remark = _settings(name, files)
+        suspect = bool(TARGET_LIKE.search(plain_word(draft.relative(pattern))))
+        remark = "left off, as it may hold what is being mapped" if suspect else remark
+        draft.add(
+            "covariates",
+            f"{name}_map" if suspect else name,
+            {"kind": "raster"} | where | settings,
+            remark,
+            active=not suspect,
+        )
+        extents += [] if suspect else [file.grid for file in files]
+    return extents
+
+
+def _settings(name: str, files: list[RasterFile]) -> tuple[dict[str, Any], str]:
+    file = files[0]
+    if file.count == 1 and ELEVATION.fullmatch(name):
+        return {"kind": "terrain"}, "elevation, slope, aspect and curvature"
+    described = [plain_word(text or "") for text in file.descriptions]
+    values = sample(file.grid, Band(file, min(4, file.count), valid=(-9000, 1e30)).read)
+    typical = float(np.median(values)) if values.size else 0.0
+    if {"red", "nir"} <= set(described) or file.count == len(ROLES):
+        named = "red" in described
+        settings = {"kind": "imagery", **({} if named else {"bands": ROLES})}
+        # Landsat Collection 2 stores no reflectance under 7273; other products are reflectance x 10,000.
+        settings |= (
+            {"scale": 0.0000275, "offset": -0.2}
+            if typical > 7000
+            else {"scale": 0.0001}
+            if typical > 255
+            else {}
+        )
+        dates = f", and that the median of {len(files)} files is wanted" if len(files) > 1 else ""
+        remark = f"confirm the {'' if named else 'order of the bands and the '}scale{dates}"
+        return settings | {"indices": _indices(described if named else ROLES)}, remark
+    if CLASSES.search(name) and np.array_equal(values, values.round()):
+        return {"categorical": True}, "class codes"
+    return {}, ""
+
+
+def describe_clouds(draft: Draft, paths: Sequence[Path]) -> list[Grid]:
+    from standmap.covariates.lidar.files import CloudFile
+
+    extents = []
+    for number, folder in enumerate(sorted({path.parent for path in paths})):
+        try:
+            files = [CloudFile.open(str(path)) for path in paths if path.parent == folder]
+        except InputError as error:
+            draft.questions.append(f"left out: {error}")
+            continue
+        extents += [Grid.of_box(file.bounds, file.crs) for file in files if file.crs]
+        if number == 0 and not all(file.crs for file in files):
+            draft.questions.append("the point clouds name no coordinate system. Add `crs` to covariates.als.")
+        draft.add("covariates", "als", {"kind": "lidar", "path": draft.relative(folder)}, active=number == 0)
+    return extents
