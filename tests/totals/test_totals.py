@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ HECTARES = 400 / 0.9996**2
 
 def write_zones(path, cuts=(0, 730, 1210, 2000)):
     edges = [[(WEST + x, NORTH + 500), (WEST + x + (0 < x < 2000) * 170, NORTH - 2500)] for x in cuts]
-    shapes = [shapely.Polygon([*left, *right[::-1]]) for left, right in zip(edges, edges[1:], strict=False)]
+    shapes = [shapely.Polygon([*left, *right[::-1]]) for left, right in pairwise(edges)]
     names = [f"Z{number}" for number in range(len(shapes))]
     geopandas.GeoDataFrame({"Name": names}, geometry=shapes, crs=UTM).to_file(path)
     return str(path)

@@ -110,7 +110,7 @@ def test_only_a_selected_features_hole_is_a_hole_in_the_map(tmp_path):
     target = standmap.run(config)["targets"]["agb"]
     assert target["features"] == ["signal"]
     assert np.isnan(read_raster(tmp_path / "out/agb.tif")).sum(axis=1).tolist() == [20] + [0] * 19
-    assert (target["map"]["cells"], target["map"]["unmapped_cells"]) == (380, 20)
+    assert target["total"]["unmapped_ha"] == pytest.approx(20, rel=1e-3)
 
 
 def test_the_map_keeps_to_the_area_and_the_mask(tmp_path):

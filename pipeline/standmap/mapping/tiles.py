@@ -73,7 +73,7 @@ def _on_cluster(job: TileJob, tiles: Sequence[Grid], address: str) -> Iterator[t
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StandmapError(f"No dask scheduler answers at {address}: {error}") from error
-    with client:
+    with client, client.as_current():
         # Each worker fetches this once. Unlike scattered data, a task comes back if its worker is lost.
         shared = client.submit(lambda: job, pure=False)
         waiting = (client.submit(_call, shared, tile, pure=False) for tile in tiles)

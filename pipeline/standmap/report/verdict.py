@@ -16,7 +16,7 @@ def figure(value: float | None, digits: int = 3) -> str:
     """
     if value is None or value != value:
         return "-"
-    decimals = digits - 1 - floor(log10(abs(value))) if value else 0
+    decimals = digits - 1 - floor(log10(abs(value))) if abs(value) > 1e-9 else 0
     return f"{round(value, decimals):z,.{min(max(decimals, 0), 9)}f}"
 
 

@@ -29,13 +29,14 @@ def write_landscape(
     seed: int = 0,
     dates: int = 2,
     truth: bool = False,
+    felled: tuple[float, float, float, float] | None = None,
     n_jobs: int | None = -1,
 ) -> Path:
     """Write `Landscape(seed, size_km)` as a survey would know it, and return the path of its config.
 
     Use it for inputs of any size. `dates` is the number of images, each with its own clouds, and `truth`
-    adds the true maps. No file is ever replaced: the same call again only restores those that are missing,
-    and other files of the same names are an error.
+    adds the true maps. `felled` is the west, south, east and north of a clear-cut. No file is ever replaced:
+    the same call again only restores those that are missing, and other files of the same names are an error.
 
     >>> with TemporaryDirectory() as folder:
     ...     write_landscape(folder, size_km=2, plots=20).name
@@ -43,9 +44,10 @@ def write_landscape(
     """
     if not 1 <= dates <= _MAX_DATES:
         raise ConfigError(f"dates must be from 1 to {_MAX_DATES}, not {dates}.")
-    folder, landscape = Path(folder), Landscape(seed, size_km)
+    folder, landscape = Path(folder), Landscape(seed, size_km, felled)
     table = survey(landscape, plots=plots)
     note = _template("README.txt").format(size_km=size_km, plots=plots, seed=seed, dates=dates)
+    note += f"\nThe trees within {felled} are felled.\n" if felled else ""
     readme = folder / "README.md"
     ours = readme.is_file() and readme.read_bytes() == note.encode()
     try:

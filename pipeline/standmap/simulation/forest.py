@@ -73,6 +73,17 @@ def grow(noise: Noise, x: np.ndarray, y: np.ndarray, ground: Ground) -> Truth:
     return Truth(carbon, volume, height, basal_area, cover, age, ground.elevation, land_cover, stand)
 
 
+def fell(truth: Truth, where: np.ndarray) -> Truth:
+    """The same land with the trees cut in some places."""
+    standing = ~where
+    gone = {
+        name: getattr(truth, name) * standing
+        for name in ("carbon", "volume", "height", "basal_area", "cover", "age")
+    }
+    cleared = where & (truth.land_cover <= LandCover.PLANTATION)
+    return truth._replace(**gone, land_cover=np.where(cleared, np.uint8(LandCover.PASTURE), truth.land_cover))
+
+
 def _land_use(
     noise: Noise, x: np.ndarray, y: np.ndarray, column: np.ndarray, row: np.ndarray, ground: Ground
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window, subdivide
 
 from standmap.errors import ConfigError
-from standmap.simulation.forest import Truth, grow
+from standmap.simulation.forest import Truth, fell, grow
 from standmap.simulation.noise import Noise
 from standmap.simulation.terrain import Terrain
 
@@ -35,6 +35,8 @@ class Landscape:
 
     seed: int = 0
     size_km: float = 12.0
+    # West, south, east and north of a clear-cut.
+    felled: tuple[float, float, float, float] | None = None
 
     crs: ClassVar[str] = "EPSG:32723"
     pixel: ClassVar[float] = 30.0
@@ -88,6 +90,9 @@ class Landscape:
         """The truth at any points. The two arguments are broadcast together."""
         x, y = self.offsets(easting, northing)
         truth = grow(self.noise, x.ravel(), y.ravel(), self._terrain.at(x.ravel(), y.ravel()))
+        if self.felled:
+            (left, right), (bottom, top) = self.offsets(self.felled[::2], self.felled[1::2])
+            truth = fell(truth, ((left <= x) & (x < right) & (top <= y) & (y < bottom)).ravel())
         return Truth(*(values.reshape(x.shape) for values in truth))
 
     def centres(self, window: Window | None = None) -> tuple[np.ndarray, np.ndarray]:

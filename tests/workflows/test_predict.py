@@ -1,0 +1,100 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+
+import standmap
+from builders import command, read_raster, small_job, write_raster
+from standmap.errors import ConfigError, GateError, InputError
+from standmap.simulation import Landscape
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    config = small_job(folder)
+    config["covariates"]["signal"]["texture"] = {"window": 3, "measures": "contrast"}
+    standmap.run(config)
+    return folder, config["covariates"]
+
+
+def predict(fitted, output, grid=None, **changes):
+    folder, covariates = fitted
+    covariates = covariates | {"signal": covariates["signal"] | changes}
+    return standmap.predict(
+        {"covariates": covariates, "grid": grid or {}}, model=folder / "out/model", output=output
+    )
+
+
+def test_the_same_inputs_give_the_same_maps_and_total(fitted, tmp_path):
+    summary, first = predict(fitted, tmp_path), json.loads((fitted[0] / "out/summary.json").read_text())
+    for name in ("agb", "agb_lower", "agb_applicable"):
+        assert (tmp_path / f"{name}.tif").read_bytes() == (fitted[0] / f"out/{name}.tif").read_bytes()
+    assert summary["targets"]["agb"]["total"] == first["targets"]["agb"]["total"]
+
+
+def test_missing_or_changed_features_are_refused(fitted, tmp_path):
+    with pytest.raises(ConfigError, match="needs signal_contrast"):
+        predict(fitted, tmp_path, texture=[])
+    with pytest.raises(ConfigError, match=r'`texture` was .*"window": 3.*"window": 5'):
+        predict(fitted, tmp_path, texture={"window": 5, "measures": "contrast"})
+    with pytest.raises(ConfigError, match="cells of 100 m, not 50 m"):
+        predict(fitted, tmp_path, grid={"cell": 50})
+    with pytest.raises(ConfigError, match="holds the run that fitted this model"):
+        predict(fitted, fitted[0] / "out")
+    with pytest.raises(InputError, match="not a whole saved model"):
+        standmap.predict({"covariates": fitted[1]}, model=tmp_path)
+
+
+@pytest.mark.parametrize("mistake", [{"scale": 10}, {"scale": 0.01}, {"offset": 30}])
+def test_a_wrong_scale_or_offset_fails_a_gate(fitted, tmp_path, mistake):
+    with pytest.raises(GateError, match="scale"):
+        predict(fitted, tmp_path, **mistake)
+    assert not list(tmp_path.rglob("*.tif"))
+
+
+def test_a_model_saved_in_format_1_maps_as_it_did(tmp_path):
+    fixture = ROOT / "tests/fixtures/format-1"
+    summary = standmap.predict(fixture / "standmap.yaml", model=fixture / "model", output=tmp_path)
+    for name in ("agb", "agb_upper", "agb_applicable"):
+        np.testing.assert_allclose(
+            read_raster(tmp_path / f"{name}.tif"), read_raster(fixture / f"{name}.tif"), rtol=1e-4
+        )
+    assert summary["targets"]["agb"]["total"]["mean_se"] > 0
+
+
+def test_change_counts_only_the_area_valid_in_both(fitted, tmp_path):
+    signal = read_raster(fitted[0] / "signal.tif")
+    signal[:5] = np.nan
+    signal[10:15, :4] = 1
+    predict(fitted, tmp_path / "new", path=write_raster(tmp_path / "later.tif", signal))
+    change = standmap.change(fitted[0] / "out", tmp_path / "new")["targets"]["agb"]
+    difference = read_raster(tmp_path / "new/agb.tif") - read_raster(fitted[0] / "out/agb.tif")
+    np.testing.assert_equal(read_raster(tmp_path / "new/change/agb_change.tif"), difference)
+    assert change["area_ha"] == pytest.approx(300, rel=1e-3)
+    assert change["total_change"] == pytest.approx(np.nansum(difference), rel=1e-3)
+    assert 12 < change["clear_loss_ha"] < 20.1
+
+
+def test_the_walk_through_finds_the_clear_cut(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/change.md").read_text(), re.DOTALL)[1]
+    for program, *words in map(shlex.split, script.splitlines()):
+        if program == "python":
+            exec(words[1])
+        else:
+            assert command(*words) == 0
+    felled = tuple(map(int, re.search(r"felled=\((.*?)\)", script)[1].split(",")))
+    before, after = (Landscape(0, 6, cut).true_means()["carbon"] * 3600 for cut in (None, felled))
+    row = pd.read_csv("after/out/change/change.csv").set_index("target").loc["carbon"]
+    assert row["total_change"] == pytest.approx(after - before, rel=0.4)
+    with rasterio.open("after/out/change/carbon_change.tif") as dataset:
+        inside = dataset.read(1, window=dataset.window(*felled))
+        assert np.nansum(inside) < 0.7 * np.nansum(dataset.read(1)) < 0
