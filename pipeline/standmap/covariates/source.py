@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from standmap.cache import Cache
+from standmap.config.grid import GridSection
 from standmap.grid import Grid, Support
 
 
@@ -32,6 +33,8 @@ class Context:
     cache: Cache
     # JSON values. They are saved with the model and handed back when it is applied, so features keep their meaning.
     learned: dict[str, Any] = field(default_factory=dict)
+    # Where the config says to map, for a source that has to search for its files.
+    grid: GridSection | None = None
 
     @property
     def key(self) -> str:

@@ -23,6 +23,7 @@ from standmap.projection import describe_move, refuse_ballpark, reproject, same_
 from standmap.rasters.files import reading
 from standmap.rasters.mosaic import common_lattice
 from standmap.stamps import stamp
+from standmap.web import forget_answers
 
 
 @dataclass(eq=False)
@@ -42,9 +43,11 @@ class Stack:
         fallback: Callable[[], Grid | None] = lambda: None,
     ) -> "Stack":
         """Read the headers of every covariate that can be mapped. `learned` comes from a saved model."""
+        forget_answers()
         sources = {
             name: open_source(
-                settings, Context(name, Cache(config.cache_folder), dict((learned or {}).get(name, {})))
+                settings,
+                Context(name, Cache(config.cache_folder), dict((learned or {}).get(name, {})), config.grid),
             )
             for name, settings in config.covariates.items()
             if settings.kind in KINDS

@@ -23,6 +23,7 @@ from standmap.polygons import read_polygons
 from standmap.projection import crs_label
 from standmap.rasters.files import RasterFile, opened
 from standmap.resources import Resources
+from standmap.web import forget_answers
 
 
 @dataclass
@@ -80,11 +81,12 @@ def _check_plots(config: Config, found: Findings) -> Plots | None:
 
 
 def _without_faulty_files(config: Config, found: Findings) -> Config:
+    forget_answers()
     covariates, grid = {}, config.grid
     for name, settings in config.covariates.items():
         with found.faults.noting():
             if settings.kind in KINDS:
-                for path in open_source(settings, Context(name, Cache(config.cache_folder))).files:
+                for path in open_source(settings, Context(name, Cache(config.cache_folder), grid=grid)).files:
                     _read_last_block(path)
             covariates[name] = settings
     for key in ("like", "mask", "area"):
