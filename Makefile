@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint pins
+.PHONY: setup demo test lint pins image image-buildah docs benchmark
 
 setup: .venv/installed
 
@@ -21,7 +21,20 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Record the versions in .venv. Run it on Python 3.11, whose pins also install on newer ones.
 pins:
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+
+image:
+	docker build --tag standmap:0.1.0 .
+
+image-buildah:
+	deploy/buildah.sh
+
+docs: setup
+	$(BIN)/python docs/make_config.py
+
+benchmark: setup
+	$(BIN)/python benchmarks/all.py
