@@ -1,6 +1,7 @@
 """The default selector: it drops what costs mapping time and adds no accuracy."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ MOST = 48
 # A feature that costs this many times the median is kept only if it is needed.
 DEAR = 4.0
 BEYOND_CHANCE = 4.0
+# The sizes of other short sets that may replace the usual one.
+SHORT = (4, 8, 16)
 
 
 class Pruning(Selector):
@@ -29,8 +32,8 @@ class Pruning(Selector):
 
     Searches for the smallest set overfit a plot table; this does not search. It drops constants and copies, keeps
     the features that hold 95% of the out-of-bag importance (at most 48, or one for every 20 rows), and fills up
-    to 24 with the next best for their `costs`. The fill goes too if a forest and a Gaussian process both do
-    clearly better without it.
+    to 24 with the next best for their `costs`. A shorter list of the best takes their place only if a
+    forest and a Gaussian process both do clearly better with it.
 
     >>> X = np.random.default_rng(0).random((150, 8))
     >>> Pruning(random_state=0).fit(X, X[:, 1] + X[:, 4]).get_support(indices=True).tolist()
@@ -71,32 +74,48 @@ class Pruning(Selector):
         needed = _leaders(gains, SHARES[len(y) > MANY_ROWS])[: max(MOST, len(y) // 20)]
         kept = _filled(needed, gains, costs[usable])
         # Useless features scatter around 0, so the lowest importance shows how high one can score by chance.
-        plain = np.flatnonzero(rises > -BEYOND_CHANCE * rises.min())
-        trials = sorted([plain, *(_leaders(gains, share) for share in SHARES)], key=len)
-        shorter = {len(few): few for few in trials if 0 < len(few) < len(kept)}
+        plain = int(np.sum(rises > -BEYOND_CHANCE * rises.min()))
+        order = np.argsort(-gains, kind="stable")
+        sizes = {plain, *SHORT, *(len(_leaders(gains, share)) for share in SHARES)}
+        trials = [order[:size] for size in sorted(sizes) if 0 < size < len(kept)]
         with one_blas_thread():
-            kept = next((few for few in shorter.values() if self._beats(few, kept, *rows, seed)), kept)
-        self._keep(usable[kept])
+            self._keep(usable[self._challenge(kept, trials, *rows, seed + 1)])
         return self
 
     def _forest(self, seed: int) -> Forest:
         return Forest(self.trees, oob_score=True, n_jobs=self.n_jobs, random_state=seed)
 
-    def _beats(
-        self, few: np.ndarray, many: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int
-    ) -> bool:
-        """Whether both kinds of model are clearly better with the few features than with the many."""
-        tables = X[:, np.sort(few)], X[:, np.sort(many)]
-        errors = [self._forest(seed + 1).fit(table, y, groups).oob_prediction_ - y for table in tables]
-        errors = [np.nan_to_num(each) for each in errors]
-        if not _clearly_lower(*errors, groups=groups):
-            return False
-        shared, y, groups = shared_noise(errors[0], groups), y[:MOST_CENTRES], groups[:MOST_CENTRES]
-        errors = []
-        for table in tables:
-            cells = soften(table[:MOST_CENTRES], learn_limits(table))
-            errors.append(fit_process(cells.T @ component_axes(cells), y, groups, shared=shared).held_out - y)
-        return _clearly_lower(*errors, groups=groups)
+    def _challenge(
+        self,
+        kept: np.ndarray,
+        trials: list[np.ndarray],
+        X: np.ndarray,
+        y: np.ndarray,
+        groups: np.ndarray,
+        seed: int,
+    ) -> np.ndarray:
+        """The best of the shorter sets with which both kinds of model are clearly better, or else `kept`."""
+        sets = [kept, *trials]
+
+        @cache
+        def of_forest(number: int) -> np.ndarray:
+            forest = self._forest(seed).fit(X[:, np.sort(sets[number])], y, groups)
+            return np.nan_to_num(forest.oob_prediction_ - y)
+
+        @cache
+        def of_process(number: int) -> np.ndarray:
+            table, shared = X[first, np.sort(sets[number])], shared_noise(of_forest(0), groups)
+            cells = soften(table, learn_limits(table))
+            points = cells.T @ component_axes(cells)
+            return fit_process(points, y[first], groups[first], shared=shared).held_out - y[first]
+
+        first = slice(MOST_CENTRES)
+        for number in sorted(range(1, len(sets)), key=lambda number: np.mean(of_forest(number) ** 2))[:2]:
+            if _clearly_lower(of_forest(number), of_forest(0), groups=groups) and _clearly_lower(
+                of_process(number), of_process(0), groups=groups[first]
+            ):
+                return sets[number]
+        return kept
 
 
 def _distinct(X: np.ndarray, costs: np.ndarray) -> np.ndarray:
