@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 from standmap.mapping.job import Mapped, rasters_of
 
 VALUE_COLOURS = "YlGn"
-APPLICABLE = {0: ("#d9822b", "Extrapolated"), 1: ("#dfe8e1", "Applicable")}
+APPLICABLE = {0: ("#d9822b", "Extrapolated"), 1: ("#b9d3ea", "Applicable")}
 
 
 def value_range(target: Mapped) -> tuple[float, float]:

@@ -54,22 +54,21 @@ def _bars(axes: Axes, values: dict[str, float]) -> None:
 
 def draw_search(figure: Figure, selection: dict[str, Any], bagged: dict[str, Any], unit: str) -> None:
     steps = pd.DataFrame(selection.get("front") or selection.get("path") or [])
-    panels = list(figure.subplots(1, 2))
-    trees = panels.pop()
+    trees, path = figure.subplots(1, 2)
     trees.plot(np.arange(len(bagged["mse_by_trees"])) + 1, np.sqrt(bagged["mse_by_trees"]))
     trees.set(title="Error against trees", xlabel="Trees", ylabel=f"Out-of-bag RMSE ({unit})")
     if not {"n_features", "mse"} <= set(steps):
-        panels[0].remove()
+        path.remove()
         return
     across = "generation" if "generation" in steps else "n_features"
-    panels[0].plot(steps[across], np.sqrt(steps["mse"]), marker="o", markersize=3)
+    path.plot(steps[across], np.sqrt(steps["mse"]), marker="o", markersize=3)
     title = "Front of error against features" if selection.get("front") else "Selection path"
-    panels[0].set(
+    path.set(
         title=title, xlabel="Generation" if across == "generation" else "Features", ylabel=f"RMSE ({unit})"
     )
-    panels[0].xaxis.set_major_locator(MaxNLocator(integer=True))
+    path.xaxis.set_major_locator(MaxNLocator(integer=True))
     if across == "generation":
-        counts = panels[0].twinx()
+        counts = path.twinx()
         counts.plot(steps[across], steps["n_features"], color=ORANGE)
         counts.set_ylabel("Features", color=ORANGE)
         counts.grid(visible=False)
