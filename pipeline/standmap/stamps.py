@@ -1,23 +1,25 @@
 """Telling, without reading an input, whether it is still the one that a cached result was made from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from urllib.request import Request, urlopen
 from uuid import uuid4
 
 from standmap.config.base import is_url
 from standmap.locations import without_secrets
+from standmap.threads import thread_map
+from standmap.web import REQUESTS_AT_ONCE, is_http, once, probe
 
 # Files beside a data file that change what it means, by what replaces its ending or is added to it.
 SIDE_ENDINGS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".wld", ".hdr")
 ADDED_ENDINGS = (".aux.xml", ".msk", "-wal")
-# What cannot be asked whether it has changed is trusted only while this process lasts.
-UNKNOWN = uuid4().hex
 
 
 def stamp(location: str) -> list[Any]:
     if is_url(location):
-        return _remote(location)
+        own = once(location, lambda: _remote(location))
+        is_mosaic = without_secrets(location).lower().endswith(".vrt")
+        return [*own, *map(stamp, _members(location))] if is_mosaic else own
     path = Path(location)
     if not path.is_file():
         return [location]
@@ -32,21 +34,23 @@ def _members(location: str) -> list[str]:
     from standmap.rasters.files import opened
 
     with opened(location) as dataset:
-        return [name.removeprefix("/vsicurl/") for name in dataset.files[1:] if name != location]
+        members = [name.removeprefix("/vsicurl/") for name in dataset.files[1:] if name != location]
+    stamp_ahead(members)
+    return members
 
 
 def _remote(url: str) -> list[Any]:
-    if url.startswith(("http://", "https://")):
-        try:
-            # A signed link allows GET but not HEAD.
-            with urlopen(Request(url, headers={"Range": "bytes=0-0"}), timeout=30) as answer:
-                marks = [
-                    answer.headers[name]
-                    for name in ("ETag", "Last-Modified", "Content-Range", "Content-Length")
-                ]
-        except (OSError, ValueError):
-            marks = []
+    if is_http(url):
+        headers = probe(url)
+        marks = [headers.get(name) for name in ("ETag", "Last-Modified", "Content-Range", "Content-Length")]
         if any(marks[:2]):
             # With an ETag, a fresh signature on the same file is no change.
             return [without_secrets(url) if marks[0] else url, *marks]
-    return [url, UNKNOWN]
+    # What cannot be asked whether it has changed is trusted only while this run lasts.
+    return [url, uuid4().hex]
+
+
+def stamp_ahead(locations: Iterable[str]) -> None:
+    """Ask about many URLs at once. Their stamps then cost nothing for the rest of the run."""
+    urls = dict.fromkeys(filter(is_http, locations))
+    thread_map(stamp, urls, REQUESTS_AT_ONCE)

@@ -1,7 +1,7 @@
 """`kind: raster`: each band of a file, or of a mosaic of files, is a feature."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,15 +15,20 @@ from standmap.covariates.layers import Layer
 from standmap.covariates.pixels import PixelSource
 from standmap.covariates.series import Series
 from standmap.covariates.source import Context, Source, plain_word
+from standmap.covariates.stac.rasters import as_catalogued, asset_of
+from standmap.covariates.stac.search import find_items, uses_stac
 from standmap.errors import ConfigError, InputError, listing
 from standmap.grid import Grid, Support
 from standmap.projection import reproject_bounds
 from standmap.rasters.archives import plain_path
 from standmap.rasters.bands import Band
 from standmap.rasters.files import RasterFile, find_rasters, reading
-from standmap.rasters.hdf4 import open_any
+from standmap.rasters.headers import header_of
 from standmap.rasters.mosaic import Mosaic, common_lattice
 from standmap.rasters.names import date_in, date_of_file
+from standmap.stamps import stamp_ahead
+from standmap.threads import thread_map
+from standmap.web import discreetly, threads_for
 
 # Files that share this much of their joint extent show the same ground.
 SAME_GROUND = 0.8
@@ -38,15 +43,20 @@ class _Image:
 class RasterSource(Source):
     def __init__(self, settings: RasterSection, context: Context) -> None:
         super().__init__(context)
-        addresses = find_rasters(settings.path, key=f"{context.key}.path")
-        self._product = products.product_of(addresses, settings, context.key)
-        if self._product in products.MODIS:
-            addresses = products.modis_addresses(addresses, self._product, context.key)
-        with reading():
-            files = [open_any(address, crs=settings.crs, cache=context.cache) for address in addresses]
+        # By file, what its catalogue says of it.
+        self._marks: dict[str, str] = {}
+        with discreetly(), reading():
+            if uses_stac(settings):
+                files, settings = self._catalogued(settings)
+            elif settings.asset:
+                raise ConfigError(
+                    f"{context.key}.asset is for STAC items. Choose a file's band with `bands`."
+                )
+            else:
+                files = self._headers(find_rasters(settings.path, key=f"{context.key}.path"), settings)
             images = _images(files, self._product, settings, context)
         bands = [band for image in images.values() for mosaic in _mosaics(image) for band in _bands(mosaic)]
-        self.files = list(dict.fromkeys(band.file.path for band in bands))
+        self.files = self._with_marks(band.file.path for band in bands)
         self.extents = list(dict.fromkeys(band.grid for band in bands))
         # Layers keep their own pixels, and those on one lattice share the work of resampling.
         by_lattice: dict[Grid, dict[str, _Image]] = {}
@@ -63,6 +73,42 @@ class RasterSource(Source):
         self.block_metres = min(part.block_metres for part in self._parts)
         self.features = [feature for part in self._parts for feature in part.features]
 
+    def _headers(self, addresses: list[str], settings: RasterSection) -> list[RasterFile]:
+        context = self.context
+        self._product = products.product_of(addresses, settings, context.key)
+        if self._product in products.MODIS:
+            addresses = products.modis_addresses(addresses, self._product, context.key)
+        stamp_ahead(addresses)
+        return thread_map(
+            lambda address: header_of(address, crs=settings.crs, cache=context.cache),
+            addresses,
+            threads_for(addresses),
+        )
+
+    def _catalogued(self, settings: RasterSection) -> tuple[list[RasterFile], RasterSection]:
+        """The items' files, and the settings that are left to apply to them."""
+        key, assets = self.context.key, {}
+        for item in find_items(settings, self.context):
+            asset = asset_of(item, settings.asset, key)
+            assets[asset.address], self._marks[asset.address] = asset, item.mark(asset.bands)
+        files = self._headers(list(assets), settings)
+        rest: dict[str, Any] = {"path": list(assets)}
+        # A known product has its own scale, and its own way with dates.
+        if not self._product:
+            files = [as_catalogued(file, assets[file.address]) for file in files]
+        if self._product not in products.MODIS:
+            rest["dates"] = None
+            if not settings.combine and _arrangement(files, key) != "mosaic":
+                raise ConfigError(
+                    f"{key}: several items cover the same ground. Choose among them with `dates`, or set "
+                    "`combine: mosaic` for their median or `combine: layers` for a feature each."
+                )
+        return files, settings.model_copy(update=rest)
+
+    def _with_marks(self, paths: Iterable[str]) -> list[str]:
+        files = list(dict.fromkeys(paths))
+        return files + [self._marks[file] for file in files if file in self._marks]
+
     def _shares(self, names: Sequence[str]) -> Iterator[tuple["_Layers", list[str]]]:
         for part in self._parts:
             if own := [feature.name for feature in part.features if feature.name in names]:
@@ -75,12 +121,14 @@ class RasterSource(Source):
         return values
 
     def inputs(self, window: Grid, names: Sequence[str]) -> list[str]:
-        return list(
-            dict.fromkeys(path for part, own in self._shares(names) for path in part.inputs(window, own))
+        return self._with_marks(
+            path for part, own in self._shares(names) for path in part.inputs(window, own)
         )
 
     def notes(self) -> dict[str, Any]:
-        return {"product": self._product, "files": len(self.files)} if self._product else {}
+        return (
+            {"product": self._product, "files": len(self.files) - len(self._marks)} if self._product else {}
+        )
 
 
 class _Layers(PixelSource):

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
-from urllib.request import urlopen
 
 from standmap.config.base import is_url
 from standmap.errors import InputError
-from standmap.locations import natural_order
+from standmap.locations import natural_order, without_secrets
+from standmap.web import fetch, is_http
 
 ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".gz"}
 # The largest metadata file of a supported sensor has under 1 MB.
@@ -76,9 +76,10 @@ def _entry(tape: tarfile.TarFile, name: str) -> tarfile.TarInfo:
 def read_text(address: str) -> str:
     """A metadata file on disk, in an archive or on the web."""
     with _naming(address):
-        if not (member := _MEMBER.fullmatch(address)):
-            web = address.lower().startswith(("http://", "https://"))
-            with urlopen(address, timeout=60) if web else Path(address).open("rb") as file:
+        if is_http(address):
+            content, _ = fetch(address, most_bytes=MOST_TEXT_BYTES)
+        elif not (member := _MEMBER.fullmatch(address)):
+            with Path(address).open("rb") as file:
                 content = file.read(MOST_TEXT_BYTES)
         elif member[1] == "zip":
             with zipfile.ZipFile(member[2]) as archive, archive.open(member[3]) as file:
@@ -96,5 +97,5 @@ def _naming(address: str) -> Iterator[None]:
         yield
     except (OSError, EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{address.partition('?')[0]} cannot be read: {error}. If it was cut short, download it again."
+            f"{without_secrets(address)} cannot be read: {error}. If it was cut short, download it again."
         ) from None

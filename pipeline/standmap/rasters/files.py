@@ -1,6 +1,7 @@
 """Opening raster files, and what their headers say."""
 
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -14,11 +15,14 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
+from standmap.config.base import is_url
 from standmap.errors import InputError
 from standmap.grid import Grid
 from standmap.locations import find_files
 from standmap.projection import parse_crs
 from standmap.rasters.archives import for_gdal, on_disk, unpacked
+from standmap.rasters.remote import blame_server, network_options, open_url
+from standmap.web import discreetly, is_http, scrubbed
 
 RASTER_SUFFIXES = {
     ".tif",
@@ -52,7 +56,13 @@ def reading() -> Iterator[dict[str, Any]]:
         return
     _thread.datasets = {}
     try:
-        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, CPL_VSIL_GZIP_WRITE_PROPERTIES="NO"):
+        with rasterio.Env(
+            GDAL_CACHEMAX=BLOCK_CACHE_BYTES,
+            CPL_VSIL_GZIP_WRITE_PROPERTIES="NO",
+            # Side files on disk count, whatever is set for URLs.
+            GDAL_DISABLE_READDIR_ON_OPEN="FALSE",
+            **network_options(),
+        ):
             yield _thread.datasets
     finally:
         for dataset in vars(_thread).pop("datasets").values():
@@ -60,19 +70,33 @@ def reading() -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[Any]:
-    """A rasterio dataset of this thread's own. Any failure to read it names the file."""
-    try:
-        with reading() as datasets:
-            datasets[path] = datasets.pop(path, None) or rasterio.open(for_gdal(path), sharing=False)
+def opened(path: str, number: int = 1, window: Window | None = None) -> Iterator[Any]:
+    """A rasterio dataset of this thread's own. Any failure to read it names the file.
+
+    Given the band and window that will be read, a server's failure there is told from a broken file.
+    """
+    with reading() as datasets:
+        try:
+            datasets[path] = datasets.pop(path, None) or _open(path)
             if len(datasets) > MOST_OPEN_FILES:
                 datasets.pop(next(iter(datasets))).close()
             yield datasets[path]
-    except RasterioError as error:
-        raise InputError(
-            f"{path} cannot be read as a raster: {error.__cause__ or error} "
-            "If it was cut short, copy or download it again."
-        ) from error
+        except RasterioError as error:
+            if is_http(path):
+                blame_server(path, datasets.get(path), number, window)
+            cause = str(error.__cause__ or error)
+            if query := is_url(path) and path.partition("?")[2]:
+                # GDAL also names a file by the end of its URL alone.
+                cause = re.sub(r"\?[^\s,']+", "", cause.replace(f"?{query}", ""))
+            raise InputError(
+                scrubbed(
+                    f"{path} cannot be read as a raster: {cause} If it was cut short, copy or download it again."
+                )
+            ) from error
+
+
+def _open(path: str) -> Any:
+    return open_url(path) if is_url(path) else rasterio.open(for_gdal(path), sharing=False)
 
 
 @dataclass(frozen=True)
@@ -98,7 +122,7 @@ class RasterFile:
         """Read the header. `crs` stands in for a missing or wrong one."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with opened(path) as dataset:
+            with discreetly(), opened(path) as dataset:
                 _check_placed(path, dataset, crs)
                 count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
                 wkt = parse_crs(crs).to_wkt() if crs else dataset.crs.to_wkt(version="WKT2_2019")
@@ -125,7 +149,7 @@ class RasterFile:
     def read(self, number: int, window: Grid) -> tuple[np.ndarray, np.ndarray | None]:
         """A band's stored numbers in a window inside the file, and where the file's own mask hides them."""
         part = Window(window.column, window.row, window.width, window.height)
-        with opened(self.address) as dataset:
+        with opened(self.address, number, part) as dataset:
             hidden = dataset.read_masks(number, window=part) == 0 if self.has_mask else None
             return dataset.read(number, window=part), hidden
 

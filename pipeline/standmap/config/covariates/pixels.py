@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from standmap.config.base import Location, OneOrMore, Section
+from standmap.config.covariates.stac import Stac
 
 Measure = Literal[
     "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "second_moment", "correlation"
@@ -99,7 +100,19 @@ Scaling = float | list[float] | dict[str, float] | None
 
 
 class ScaledSection(PixelsSection):
+    path: OneOrMore[Location] = Field(default=[])
+    """Files, folders, globs or URLs."""
+    stac: Stac | None = None
+    """Instead of `path`: a STAC catalogue or API, or `{url:, collections:, bbox:, cloud_cover:}`."""
     scale: Scaling = None
     """Value = stored number x scale + offset. One for all bands, a list, or by band name. Default: the file's."""
     offset: Scaling = None
     """Likewise."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if bool(self.path) == bool(self.stac):
+            raise ValueError(
+                "give `path` or `stac`, not both" if self.path else "`path` or `stac` is required"
+            )
+        return self

@@ -28,6 +28,8 @@ class RasterSection(ScaledSection):
     bands: dict[Name, int | str] | OneOrMore[Name | None] | None = None
     """Names for the bands in file order, where `null` skips one, or a mapping from names to band numbers or
     descriptions. Default: their descriptions, else b1, b2, ..."""
+    asset: str | None = None
+    """Of STAC items, the asset to read, by its key or common name. Default: their only raster."""
     categorical: bool = False
     """The values are class codes, not measurements."""
     combine: Literal["mosaic", "layers"] | None = None
@@ -35,9 +37,23 @@ class RasterSection(ScaledSection):
     unit: str | None = None
     """Written into exported rasters. Default: the file's."""
     dates: DateWindow | None = None
-    """Of a MODIS product's files, use only those of these days."""
+    """Of STAC items or a MODIS product's files, use only those of these days."""
     windows: DateWindows = Field(default={})
     """Seasons by name, each of which makes a feature from a MODIS product's files."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _asset_under_stac(cls, given: Any) -> Any:
+        if (
+            isinstance(given, dict)
+            and isinstance(stac := given.get("stac"), dict)
+            and "asset" in stac.keys() - given.keys()
+        ):
+            return given | {
+                "asset": stac["asset"],
+                "stac": {key: stac[key] for key in stac if key != "asset"},
+            }
+        return given
 
     @model_validator(mode="after")
     def _codes_stay_codes(self) -> "RasterSection":

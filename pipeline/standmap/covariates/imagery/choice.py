@@ -1,7 +1,6 @@
 """Which of the delivered scenes and bands a covariate uses, and checks that they can be joined."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,11 +9,13 @@ import numpy as np
 from standmap.config.covariates.imagery import ImagerySection
 from standmap.config.dates import DateWindow
 from standmap.covariates.imagery.composite import COUNT
-from standmap.covariates.imagery.deliveries import ROLES, Delivery
+from standmap.covariates.imagery.deliveries import ROLES, Delivery, band_code
 from standmap.covariates.imagery.scenes import Scene
 from standmap.covariates.source import plain_word
 from standmap.errors import ConfigError, InputError, listing, suggest
 from standmap.rasters.bands import sample
+from standmap.threads import thread_map
+from standmap.web import threads_for
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def with_users_names(delivery: Delivery, settings: ImagerySection, key: str) -> 
         return delivery
     bands = dict(delivery.bands)
     for name, code in settings.bands.items():
-        word = re.sub(r"^(?:s[rt]_)?b?0*(\d+a?)(?:_\d\dm)?$", r"b\1", plain_word(str(code)))
+        word = band_code(str(code))
         role = delivery.codes.get(word, word)
         if role not in delivery.bands:
             raise ConfigError(
@@ -105,11 +106,16 @@ def unmasked(deliveries: Sequence[Delivery], settings: ImagerySection, key: str)
 def stored_numbers_in(scenes: Sequence[Scene], key: str) -> str:
     """The name of a scene that does not hold reflectance, or "". Stops where a scene's units cannot be right."""
     verdicts: dict[bool, str] = {}
-    for scene in scenes:
-        role = next((role for role in ("red", *ROLES) if role in scene.roles), None)
-        if scene.is_as_delivered:
+    role = next((role for role in ("red", *ROLES) if role in scenes[0].roles), None)
+    samples = thread_map(
+        lambda scene: None if scene.is_as_delivered else _typical_values(scene, role or scene.reference, key),
+        scenes,
+        threads_for(file for scene in scenes for file in scene.files),
+    )
+    for scene, values in zip(scenes, samples, strict=True):
+        if values is None:
             verdicts[True] = scene.name
-        elif (values := _typical_values(scene, role or scene.reference, key)).size:
+        elif values.size:
             low, typical = np.percentile(values, [25, 50])
             if role and (typical < -0.01 or low < -0.04):
                 raise InputError(
@@ -130,7 +136,7 @@ def stored_numbers_in(scenes: Sequence[Scene], key: str) -> str:
 
 
 def _typical_values(scene: Scene, role: str, key: str) -> np.ndarray:
-    values = sample(scene.grid, lambda window: scene.uncorrected(role, window))
+    values = scene.sample(role)
     band = scene.band(role)
     if not values.size and band.valid and band.file.dtype.startswith("float"):
         stored = sample(band.grid, replace(band, scale=1, offset=0, valid=(1e-6, 1)).read)

@@ -4,11 +4,22 @@ Nothing here opens a raster. A catalogue search can make a `Delivery` as well as
 """
 
 import datetime
+import re
 from dataclasses import dataclass, field
 
+from standmap.covariates.source import plain_word
 from standmap.rasters.archives import on_disk
 
 ROLES = ("blue", "green", "red", "nir", "swir1", "swir2")
+
+
+def band_code(name: str) -> str:
+    """A provider's name for a band, in one spelling.
+
+    >>> band_code("SR_B4"), band_code("B04_10m")
+    ('b4', 'b4')
+    """
+    return re.sub(r"^(?:s[rt]_)?b?0*(\d+a?)(?:_\d\dm)?$", r"b\1", plain_word(name))
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,8 @@ class BandFile:
     valid: tuple[float, float] | None = None
     # Planck's K1 and K2, for a thermal band that holds radiance.
     kelvin: tuple[float, float] | None = None
+    # A stored number that means no data, besides the file's own tag.
+    nodata: float | None = None
 
 
 @dataclass(frozen=True)

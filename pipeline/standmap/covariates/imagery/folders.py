@@ -1,4 +1,4 @@
-"""Finding the scenes in the folders, archives and files that a config names."""
+"""Finding the scenes in the folders, archives, files and catalogues that a config names."""
 
 import logging
 import os
@@ -9,15 +9,17 @@ from pathlib import Path
 from standmap.config.base import is_url
 from standmap.config.covariates.imagery import ImagerySection
 from standmap.covariates.imagery import landsat, modis, sentinel
+from standmap.covariates.imagery.catalogued import catalogued_deliveries
 from standmap.covariates.imagery.deliveries import Delivery
 from standmap.covariates.imagery.plain import plain_deliveries
 from standmap.covariates.source import Context
+from standmap.covariates.stac.search import uses_stac
 from standmap.errors import ConfigError, InputError, listing
 from standmap.grid import Grid
 from standmap.locations import find_files
 from standmap.rasters.archives import ARCHIVE_SUFFIXES, on_disk, plain_path, unpacked
 from standmap.rasters.files import RASTER_SUFFIXES
-from standmap.rasters.hdf4 import open_any
+from standmap.rasters.headers import header_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +33,9 @@ _OFFSET_MARKS = {"landsat-c2-l2": r"(?i)_L2S[PR]_|(?<![a-z])SR_B\d", "sentinel-2
 
 
 def find_deliveries(settings: ImagerySection, context: Context) -> list[Delivery]:
+    if uses_stac(settings):
+        found = _of_sensors(catalogued_deliveries(settings, context), settings.sensor, context.key)
+        return _without_repeats(found, settings, context)
     suffixes = RASTER_SUFFIXES | METADATA_SUFFIXES
     paths = find_files(settings.path, suffixes=suffixes | ARCHIVE_SUFFIXES, key=f"{context.key}.path")
     addresses = unpacked(paths, suffixes=suffixes)
@@ -67,7 +72,7 @@ def _without_repeats(found: list[Delivery], settings: ImagerySection, context: C
         return delivery.rank, len(delivery.bands) + len(delivery.quality), loose
 
     def grid(delivery: Delivery) -> Grid:
-        return open_any(
+        return header_of(
             next(iter(delivery.bands.values())).address, crs=settings.crs, cache=context.cache
         ).grid
 

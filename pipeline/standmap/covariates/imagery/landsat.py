@@ -78,7 +78,7 @@ def _delivery(name: re.Match[str], parts: dict[str, str]) -> Delivery:
             if address := parts.get(f"{prefix}B{band}"):
                 codes[f"b{number}"] = role
                 if surface:
-                    bands[role] = _level_2(address, role)
+                    bands[role] = level_2(address, role)
                 elif not (sun and date):
                     bands[role] = BandFile(address)
                 elif role != "pan" or f"REFLECTANCE_MULT_BAND_{band}" in fields:
@@ -108,7 +108,7 @@ def _delivery(name: re.Match[str], parts: dict[str, str]) -> Delivery:
     )
 
 
-def _level_2(address: str, role: str) -> BandFile:
+def level_2(address: str, role: str) -> BandFile:
     if role == "thermal":
         return BandFile(address, scale=0.00341802, offset=149.0, valid=(1, 65535))
     return BandFile(address, scale=0.0000275, offset=-0.2, valid=(1, 65455))

@@ -10,7 +10,7 @@ from standmap.covariates.imagery.deliveries import ROLES, BandFile, Delivery, Qu
 from standmap.covariates.source import Context, plain_word
 from standmap.errors import ConfigError, InputError, listing
 from standmap.rasters.archives import plain_path
-from standmap.rasters.hdf4 import open_any
+from standmap.rasters.headers import header_of
 from standmap.rasters.names import date_of_file
 
 # Bands of these names are masks, not measurements.
@@ -37,7 +37,7 @@ def plain_deliveries(addresses: Sequence[str], settings: ImagerySection, context
             f"{key}.sensor: the files' names do not tell {listing(settings.sensor)} apart. Give one."
         )
     sensor = settings.sensor[0] if settings.sensor else "other"
-    files = [open_any(address, crs=settings.crs, cache=context.cache) for address in addresses]
+    files = [header_of(address, crs=settings.crs, cache=context.cache) for address in addresses]
     single = all(file.count == 1 for file in files)
     if sensor == "hj-1" and names is None:
         names = {role: number for number, role in enumerate(ROLES[:4], 1)}

@@ -69,6 +69,14 @@ SCHEMES: dict[str, dict[str, Test]] = {
         "cirrus": _two_bits(8, 2, 3),
         "snow": _any_bit(12, 15),
     },
+    # Harmonized Landsat and Sentinel-2.
+    "fmask": {
+        "fill": _classes(255),
+        "cloud": _any_bit(1, 2),
+        "shadow": _any_bit(3),
+        "snow": _any_bit(4),
+        "water": _any_bit(5),
+    },
     # The user's own mask.
     "cloud_mask": {"cloud": lambda codes: codes != 0},
 }

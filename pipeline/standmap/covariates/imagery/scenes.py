@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from standmap.covariates.imagery.quality import QualityMask
 from standmap.covariates.source import Context
 from standmap.errors import ConfigError, InputError
 from standmap.grid import Grid
-from standmap.rasters.bands import Band, Piece
+from standmap.rasters.bands import Band, Piece, sample
 from standmap.rasters.files import RasterFile
-from standmap.rasters.hdf4 import open_any
+from standmap.rasters.headers import header_of
 from standmap.rasters.mosaic import Mosaic
 from standmap.stamps import stamp
+from standmap.web import is_http
 
 
 class Scene:
@@ -86,6 +87,17 @@ class Scene:
                 return np.where(values > 0, kelvin[1] / np.log1p(kelvin[0] / values), np.nan)
         return values
 
+    def sample(self, role: str) -> np.ndarray:
+        """A few of a band's values. By URL each spot is a block to download, so there are fewer, and they are kept."""
+        band, read = self.band(role), partial(self.uncorrected, role)
+        if not is_http(band.file.address):
+            return sample(self.grid, read)
+        key = [stamp(band.file.address), band.number, band.scaling, band.nodata, band.valid, self.grid]
+        entry = self._context.cache.file("sample", key)
+        if not (kept := entry.load()):
+            entry.save(kept := {"values": sample(self.grid, read, spots=2)})
+        return kept["values"]
+
     @cached_property
     def corrections(self) -> dict[str, Correction]:
         """Fitted to the whole scene when first needed, and kept between runs."""
@@ -125,7 +137,7 @@ class Scene:
 
     def _header(self, address: str) -> RasterFile:
         if address not in self._headers:
-            self._headers[address] = open_any(address, crs=self._settings.crs, cache=self._context.cache)
+            self._headers[address] = header_of(address, crs=self._settings.crs, cache=self._context.cache)
         return self._headers[address]
 
     def _place(self, address: str, layer: int | str) -> tuple[RasterFile, int]:
@@ -146,7 +158,7 @@ class Scene:
             number,
             given.scale if scale is None else scale,
             given.offset if offset is None else offset,
-            tuple(settings.nodata),
+            (*settings.nodata, *(() if given.nodata is None else (given.nodata,))),
             settings.valid or given.valid,
         )
         # A copy that holds reflectance is outside the range of the provider's numbers.

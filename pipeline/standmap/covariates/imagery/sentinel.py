@@ -15,8 +15,8 @@ _NAME = re.compile(
 )
 _PRODUCT = re.compile(r"(?i)(?<![a-z\d])(?:S2[A-D]_|T\d\d[A-Z]{3}_\d{8}T)")
 _METADATA = ("MTD_MSIL2A.xml", "MTD_TL.xml")
-_BANDS = dict(zip(("B02", "B03", "B04", "B08", "B11", "B12"), ROLES, strict=True))
-_BANDS |= {
+BANDS = dict(zip(("B02", "B03", "B04", "B08", "B11", "B12"), ROLES, strict=True))
+BANDS |= {
     "B01": "coastal",
     "B05": "rededge1",
     "B06": "rededge2",
@@ -25,7 +25,7 @@ _BANDS |= {
     "B09": "nir09",
 }
 # From this processing baseline on, 1000 is added to every number. Old scenes were reprocessed, so dates tell nothing.
-_OFFSET_BASELINE = 400
+OFFSET_BASELINE = 400
 
 
 def is_companion(name: str) -> bool:
@@ -78,7 +78,7 @@ def _delivery(
     if shift := _field(text, "BOA_ADD_OFFSET"):
         offset = float(shift) / 10000
     elif baseline:
-        offset = -0.1 if int(baseline[1]) >= _OFFSET_BASELINE else 0.0
+        offset = -0.1 if int(baseline[1]) >= OFFSET_BASELINE else 0.0
     elif _field(text, "BOA_QUANTIFICATION_VALUE"):
         offset = 0.0
     angles = read_text(tile).partition("<Mean_Sun_Angle>")[2] if tile else ""
@@ -90,14 +90,14 @@ def _delivery(
         "sentinel-2-l2a",
         {
             role: BandFile(parts[band], scale=0.0001, offset=offset, valid=(1, 65534))
-            for band, role in _BANDS.items()
+            for band, role in BANDS.items()
             if band in parts
         },
         (QualityFile(parts["SCL"], "scl"),) if "SCL" in parts else (),
         date,
         (90 - float(zenith), float(azimuth)) if zenith and azimuth else None,
         metadata=tuple(filter(None, (product, tile))),
-        codes={band.lower().replace("b0", "b"): role for band, role in _BANDS.items()},
+        codes={band.lower().replace("b0", "b"): role for band, role in BANDS.items()},
         overpass=f"Sentinel-2 {time[0] if time else date}" if date else "",
         # Two products of one tile and overpass may each hold half of it.
         place=name,

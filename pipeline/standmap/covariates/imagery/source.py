@@ -29,7 +29,9 @@ from standmap.grid import Grid
 from standmap.rasters.bands import sample
 from standmap.rasters.files import reading
 from standmap.rasters.mosaic import common_lattice
-from standmap.stamps import stamp
+from standmap.stamps import stamp, stamp_ahead
+from standmap.threads import thread_map
+from standmap.web import discreetly, threads_for
 
 # An NDVI of 1 is an endless simple ratio.
 HIGHEST_NDVI = 0.98
@@ -41,7 +43,7 @@ class ImagerySource(PixelSource):
     ) -> None:
         """`deliveries` stand in for the scenes at `settings.path`."""
         key = context.key
-        with reading():
+        with discreetly(), reading():
             found = find_deliveries(settings, context) if deliveries is None else list(deliveries)
             windows = by_window(found, settings, key)
             numbers = sorted({number for members in windows.values() for number in members})
@@ -49,7 +51,11 @@ class ImagerySource(PixelSource):
             roles = common_roles(used, settings, key)
             self._unmasked = unmasked(used, settings, key)
             relief = Relief(settings.c_correction, f"{key}.c_correction") if settings.c_correction else None
-            self.scenes = [Scene(delivery, roles, settings, context, relief) for delivery in used]
+            files = [file for delivery in used for file in delivery.files(roles)]
+            stamp_ahead(files)
+            self.scenes = thread_map(
+                lambda delivery: Scene(delivery, roles, settings, context, relief), used, threads_for(files)
+            )
             stored = stored_numbers_in(self.scenes, key)
         self.files = list(dict.fromkeys(path for scene in self.scenes for path in scene.files))
         self.extents = list(dict.fromkeys(scene.grid for scene in self.scenes))

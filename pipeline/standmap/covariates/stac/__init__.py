@@ -1,0 +1,1 @@
+"""Finding a covariate's files in STAC catalogues."""
