@@ -12,7 +12,7 @@ def test_the_gaofeng_recipe_goes_from_an_unclassified_scan_to_height_classes(tmp
         monkeypatch.setattr(forest_farm, name, value)
     config = prepare("gaofeng", tmp_path) / "standmap.yaml"
     settings = yaml.safe_load(config.read_text())
-    settings["covariates"]["als"]["ground"] = {"method": "csf", "resolution": 2}
+    settings["covariates"]["als"]["ground"] = {"method": "csf", "resolution": 1}
     del settings["compare"]["validations"]["honest"]
     config.write_text(yaml.safe_dump(settings))
     table = follow("gaofeng", tmp_path)

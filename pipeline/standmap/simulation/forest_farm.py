@@ -28,7 +28,13 @@ def write_forest_farm(folder: Path, *, seed: int, n_jobs: int) -> None:
     inside = plots["easting"].between(west + SIDE, east - SIDE) & plots["northing"].between(
         south + SIDE, north - SIDE
     )
-    plots = plots[inside & (plots["height"] > 2)].head(PLOTS)
+    plots = plots[inside & (plots["height"] > 2)]
+    # A crew keeps each plot within one stand.
+    corners = np.array(list(product((-SIDE / 2, 0, SIDE / 2), repeat=2)))
+    around = landscape.at(
+        plots[["easting"]].to_numpy() + corners[:, 0], plots[["northing"]].to_numpy() + corners[:, 1]
+    )
+    plots = plots[np.ptp(around.age, axis=1) == 0].head(PLOTS)
     plots["plot_id"] = [f"P{number + 1:03}" for number in range(len(plots))]
     plots[["plot_id", "easting", "northing"]].to_csv(folder / "plots.csv", index=False)
     # Larger plots hold more trees.
