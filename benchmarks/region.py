@@ -6,9 +6,7 @@ The peer is rasterio + xarray-spatial + scikit-learn on dask, timed on a part an
 """
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +19,7 @@ import rasterio
 
 from standmap.simulation import Landscape, write_landscape
 from standmap.threads import thread_count
-from timing import report
+from timing import command, report
 
 REGION_KM2, PLOTS, TREES = 86_110, 671, 1000
 PART_CELLS = 150
@@ -53,17 +51,6 @@ def prepare(folder: Path, km2: float) -> Path:
     }
     (folder / "region.yaml").write_text(json.dumps(config))
     return folder / "region.yaml"
-
-
-def timed(*words: object) -> tuple[float, float]:
-    """The wall seconds and peak gigabytes of a command."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "standmap", *map(str, words)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def decoding(folder: Path) -> float:
@@ -137,8 +124,8 @@ def main(keep: str | None = None) -> None:
             folder = Path(keep or temporary) / f"{km2:.0f}"
             config = prepare(folder, km2)
             shutil.rmtree(folder / "out", ignore_errors=True)
-            seconds, gigabytes = timed("run", config)
-            floor, again = decoding(folder), timed("run", config)[0]
+            seconds, gigabytes = command("run", config)
+            floor, again = decoding(folder), command("run", config)[0]
             print(
                 f"{km2:,.0f} km2: {seconds:.1f} s, {gigabytes:.2f} GB; decoding {floor:.1f} s; rerun {again:.1f} s"
             )

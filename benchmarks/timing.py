@@ -1,5 +1,8 @@
 """Side-by-side timing, shared by every benchmark."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -24,4 +27,19 @@ def report(
     print(
         f"| {work} | {ours:.3g} {unit} | {peer} {theirs:.3g} {unit} | {theirs / ours:.1f}x | {goal} |",
         flush=True,
+    )
+
+
+def measured(words: list[Any], **options: Any) -> tuple[float, float]:
+    """The wall seconds and peak gigabytes of a process."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen([str(word) for word in words], **options).pid, 0)
+    assert status == 0, words
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def command(*words: Any, environment: Any = None) -> tuple[float, float]:
+    """The same of a standmap command."""
+    return measured(
+        [sys.executable, "-m", "standmap", "--quiet", *words], stdout=subprocess.DEVNULL, env=environment
     )

@@ -41,9 +41,9 @@ def allometry(
     encoding: table.Encoding = None,
 ) -> None:
     """Fit a biomass, carbon or volume equation to felled trees."""
+    from standmap.config.options import from_options
     from standmap.config.tables import TableFile
     from standmap.workflows.allometry import fit_file
-    from standmap.workflows.tree_file import from_options
 
     file = from_options(
         TableFile,

@@ -42,8 +42,8 @@ def ground(
 ) -> None:
     """Classify the ground in a point cloud afresh, as class 2."""
     from standmap.config.ground import GroundSection
+    from standmap.config.options import from_options
     from standmap.workflows.ground import classify_file
-    from standmap.workflows.tree_file import from_options
 
     settings = from_options(
         GroundSection,

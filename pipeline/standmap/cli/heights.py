@@ -61,9 +61,9 @@ def heights(
     if not study and (block or age or treatment or report):
         raise ConfigError("--block, --age, --treatment and --report go with --study first or --study random.")
     from standmap.config.heights import HeightsSection
+    from standmap.config.options import from_options
     from standmap.config.tables import TableFile
     from standmap.workflows.heights import fill_file, read_tree_list, study_file
-    from standmap.workflows.tree_file import from_options
 
     groups, ids, blocks = map(table.columns, (by, tree, block))
     settings = from_options(

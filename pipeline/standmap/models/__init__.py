@@ -1,7 +1,6 @@
 """Regressors as scikit-learn estimators, and the saved model."""
 
-from importlib import import_module
-from typing import Any
+from standmap.lazy import exports
 
 # Each regressor's module, imported on first use. Only these classes can come out of a saved model.
 HOMES = {
@@ -17,13 +16,4 @@ HOMES = {
 }
 
 __all__ = list(HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = exports(__name__, HOMES)

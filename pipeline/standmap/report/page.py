@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from standmap import __version__
+from standmap.writing import when_whole
 
 NO_VALUE = "–"
 
@@ -53,9 +54,5 @@ def _environment() -> Environment:
 def write_page(template: str, path: Path, /, **context: Any) -> None:
     """Fill a template that extends `base.html`. Every value is escaped, and the file appears only when whole."""
     text = _environment().get_template(template).render(context)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with when_whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")

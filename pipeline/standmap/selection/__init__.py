@@ -1,7 +1,6 @@
 """Feature selectors as scikit-learn transformers."""
 
-from importlib import import_module
-from typing import Any
+from standmap.lazy import exports
 
 # Imported on first use, as each brings libraries that the others do not need.
 _HOMES = {
@@ -19,13 +18,4 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = exports(__name__, _HOMES)

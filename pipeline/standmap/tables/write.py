@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from standmap.tables.numbers import is_number
+from standmap.writing import when_whole
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -35,11 +36,6 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
         elif dtype.kind == "f":
             safe.isetitem(index, column.astype(float))  # The short spelling of a float32 is another number.
     safe.columns = [_inert(name) for name in frame.columns]
-    path = Path(path)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
+    with when_whole(Path(path)) as draft:
         # Only this line ending makes the writer quote both kinds of line break.
-        safe.to_csv(partial, index=False, encoding="utf-8", lineterminator="\r\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")

@@ -27,8 +27,8 @@ from standmap.workflows.tree_file import (
     heading_words,
     read_diameters,
     read_heights,
-    writing,
 )
+from standmap.writing import writing
 
 log = logging.getLogger(__name__)
 

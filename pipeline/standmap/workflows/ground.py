@@ -19,7 +19,7 @@ from standmap.progress import progress
 from standmap.projection import LONGITUDE_LATITUDE, crs_label, parse_crs, reproject, utm_zone
 from standmap.resources import Resources
 from standmap.threads import thread_map
-from standmap.workflows.tree_file import writing
+from standmap.writing import writing
 
 log = logging.getLogger(__name__)
 

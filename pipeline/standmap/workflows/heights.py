@@ -17,7 +17,8 @@ from standmap.inventory.identity import joined
 from standmap.locations import natural_order
 from standmap.tables import Table, read_table, write_csv
 from standmap.tables.cells import each, name_words, same_code
-from standmap.workflows.tree_file import about, check_output, read_diameters, read_heights, writing
+from standmap.workflows.tree_file import about, check_output, read_diameters, read_heights
+from standmap.writing import writing
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
 
-from standmap.config.base import Section
 from standmap.config.units import METRES
 from standmap.errors import ConfigError, InputError
 from standmap.inventory.plausibility import MAX_HEIGHT
@@ -18,18 +15,6 @@ from standmap.tables import Table
 from standmap.tables.cells import name_words
 
 log = logging.getLogger(__name__)
-
-Settings = TypeVar("Settings", bound=Section)
-
-
-def from_options(section: type[Settings], /, **options: Any) -> Settings:
-    """Settings from the options that were given, with errors that name the option."""
-    try:
-        return section.model_validate({key: value for key, value in options.items() if value is not None})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        option = "-".join(map(str, problem["loc"][:1])).replace("_", "-")
-        raise ConfigError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
 def heading_words(table: Table, column: str) -> str:
@@ -76,16 +61,6 @@ def check_output(path: Path, *, suffixes: Sequence[str], table: Table) -> None:
         raise ConfigError(f"{path} is the input, which is never overwritten. Choose another name.")
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise ConfigError(f"{path}: give the name of a file that ends in {suffixes[0]}.")
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        cause = error.strerror or error
-        raise ConfigError(f"{path} cannot be written: {cause}. Close it, or choose another place.") from None
 
 
 @contextmanager
