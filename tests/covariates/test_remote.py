@@ -59,7 +59,7 @@ def stack(tmp_path):
 
 
 def cog(site, seed=0):
-    values = np.random.default_rng(seed).random((1024, 1024), "float32")
+    values = np.random.default_rng(seed).random((1024 - 200 * seed, 1024), "float32")
     plain = write_raster(site.folder / "plain.tif", values)
     rasterio.shutil.copy(
         plain, site.folder / "a.tif", driver="COG", blocksize=128, compress="none", overviews="none"

@@ -265,3 +265,14 @@ def test_a_tile_depends_on_the_scenes_of_its_window_within_its_margin(tmp_path, 
     assert set(stack.sources["a"].inputs(corner, ["a_june_red"])) == own
     wider = set(stack.sources["a"].inputs(corner, ["a_june_red_sd_800m"]))
     assert wider - own == {str(file) for file in tmp_path.glob(f"{far}*")}
+
+
+def test_a_deep_composite_is_the_same_in_pieces(tmp_path, read, monkeypatch):
+    random = np.random.default_rng(0)
+    for day in range(1, 21):
+        cloudy = np.where(random.random((13, 13)) < 0.3, 22280, CLEAR)
+        red = random.integers(8000, 9000, (13, 13))
+        landsat(tmp_path, {4: red}, date=f"202006{day:02}", qa=cloudy, west=WEST + 100 * (day % 3))
+    whole = read(tmp_path, count=True, neighbourhood=100)
+    monkeypatch.setattr("standmap.covariates.imagery.composite.PILE_VALUES", 2000)
+    np.testing.assert_equal(read(tmp_path, count=True, neighbourhood=100), whole)

@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from standmap.config.base import Location, OneOrMore, Section
 from standmap.config.covariates.stac import Stac
@@ -111,8 +119,10 @@ class ScaledSection(PixelsSection):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if bool(self.path) == bool(self.stac):
-            raise ValueError(
-                "give `path` or `stac`, not both" if self.path else "`path` or `stac` is required"
+        if self.path and self.stac:
+            raise ValueError("give `path` or `stac`, not both")
+        if not (self.path or self.stac):
+            raise ValidationError.from_exception_data(
+                "path", [{"type": "missing", "loc": ("path",), "input": {}}]
             )
         return self

@@ -75,7 +75,7 @@ def _delivery(item: Item, settings: ImagerySection, context: Context) -> Deliver
     sensor = _sensor(item, settings)
     places: dict[str, tuple[Asset, int]] = {}
     quality: dict[str, QualityFile] = {}
-    codes = {}
+    codes: dict[str, str] = {}
     for asset in sorted(
         (each for each in item.assets if each.is_raster and not each.is_picture), key=_demerit
     ):

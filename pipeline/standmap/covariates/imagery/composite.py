@@ -1,6 +1,8 @@
 """The median of the clear observations of many scenes, and their count."""
 
+from collections import Counter
 from collections.abc import Sequence
+from math import isqrt
 
 import numpy as np
 
@@ -10,6 +12,10 @@ from standmap.rasters.mosaic import Placement
 from standmap.rasters.pile import middle_of
 
 COUNT = "count"
+# Values piled up at once by one thread: 128 MB of float32. Deeper piles are worked through in pieces.
+PILE_VALUES = 32 * 2**20
+# Callers are told of no greater depth. They would cut their windows across the files' blocks.
+SHALLOW = 16
 
 
 class Composite(Placement):
@@ -18,10 +24,30 @@ class Composite(Placement):
         self.scenes = list(scenes)
         # Arrays alive per pixel: each scene's value and mask, its lighting, and its positions if it is reprojected.
         moved = np.mean([not aligned for aligned in self._aligned])
-        self.depth = round(self.overlap() * (1.25 + bool(scenes[0].relief) + 4 * moved))
+        self._depth = round(self.overlap() * (1.25 + bool(scenes[0].relief) + 4 * moved))
+        self.depth = min(self._depth, SHALLOW)
 
     def read(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Bands by role, and `COUNT`, on any window of the lattice."""
+        if self._depth <= SHALLOW or window.size * self._depth <= PILE_VALUES:
+            return self._read_whole(window, names)
+        # Blocks are a power of two wide. On pieces that line up with them, each is decoded or downloaded once.
+        side = 2 ** (isqrt(PILE_VALUES // self._depth).bit_length() - 1)
+        corners = Counter(
+            (self._places[number].row, self._places[number].column) for number in self.touching(window)
+        )
+        top, left = max(corners, key=corners.__getitem__, default=(0, 0))
+        found = {name: np.empty(window.shape, np.float32) for name in names}
+        for row in range(window.row - (window.row - top) % side, window.row + window.height, side):
+            for column in range(
+                window.column - (window.column - left) % side, window.column + window.width, side
+            ):
+                piece = window.at(row, column, side, side) & window
+                for name, values in self._read_whole(piece, names).items():
+                    found[name][piece.slices(window)] = values
+        return found
+
+    def _read_whole(self, window: Grid, names: Sequence[str]) -> dict[str, np.ndarray]:
         parts, views, moves = [], [], []
         for number in self.touching(window):
             part, pixels, move = self.locate(number, window)
