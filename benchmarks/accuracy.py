@@ -18,7 +18,7 @@ from standmap.config.model import Model
 from standmap.config.selection import Selection
 from standmap.config.validation import ValidationSection
 from standmap.inventory.training import build_training
-from standmap.models.fitted import Method
+from standmap.method.fitted import Method
 from standmap.validation.crossvalidate import cross_validate
 from standmap.validation.folds import make_folds
 from standmap.workflows.prepare import open_inputs

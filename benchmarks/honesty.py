@@ -20,7 +20,7 @@ from standmap.mapping.maps import compute_maps
 from standmap.mapping.tiles import read_layers
 from standmap.resources import Resources
 from standmap.simulation import Landscape, survey, write_landscape
-from standmap.totals.model_based import model_based_errors
+from standmap.totals.model_based import model_based_errors, plot_errors
 from standmap.totals.survey import Survey
 from standmap.totals.table import totals_table
 from standmap.totals.zones import Zones
@@ -28,7 +28,8 @@ from standmap.workflows.fitting import fit_targets
 from standmap.workflows.prepare import open_inputs
 
 LANDSCAPES, SIZE_KM, PLOTS, CELL = 10, 6, 144, 30
-CLUSTER_SIZES = (4, 9)
+# The plots in a cluster, and the share of the landscape, from its west, that clusters may lie in.
+DESIGNS = {"36 clusters": (4, 1), "9 clusters": (16, 1), "18 clusters, west only": (8, 0.5)}
 
 
 def settings(folder: Path) -> dict:
@@ -51,8 +52,11 @@ def settings(folder: Path) -> dict:
     }
 
 
-def one_survey(landscape: Landscape, truth: np.ndarray, folder: Path, cluster_size: int, seed: int) -> dict:
-    survey(landscape, plots=PLOTS, cluster_size=cluster_size, seed=seed).to_csv(folder / "survey.csv")
+def one_survey(landscape: Landscape, truth: np.ndarray, folder: Path, design: str, seed: int) -> dict:
+    cluster_size, share = DESIGNS[design]
+    table = survey(landscape, plots=10 * PLOTS, cluster_size=cluster_size, seed=seed)
+    within = table.groupby("cluster")["easting"].transform("max") <= landscape.west + share * landscape.side
+    table[within].head(PLOTS).to_csv(folder / "survey.csv")
     config = load_config(settings(folder))
     cache, (plots, stack) = Cache(config.cache_folder), open_inputs(config)
     training = build_training(config, plots, stack, workers=1)
@@ -72,12 +76,13 @@ def one_survey(landscape: Landscape, truth: np.ndarray, folder: Path, cluster_si
         "90%: as the run reports it": fit.reliability.coverage,
     }
     tally, held_out = maps.tally(target), pd.Series(fit.held_out, fit.rows)
-    errors = model_based_errors(fit.model, fit.reliability, tally, stack.grid, seed=0, workers=1)
+    at_plots = plot_errors(fit.reliability, training.table[["x", "y"]].to_numpy(), stack.grid)
+    errors = model_based_errors(fit.model, fit.reliability, tally, stack.grid, at_plots, seed=0, workers=1)
     sample = Survey.of(
         training, config.plots, "carbon", held_out, plots_in_area(training, stack), zones, np.empty(0)
     )
-    for design in (sample, None):
-        row = totals_table("carbon", "Mg C/ha", 0.0, tally, [], lambda: errors, design).iloc[0]
+    for probability in (sample, None) if share == 1 else (None,):
+        row = totals_table("carbon", "Mg C/ha", 0.0, tally, [], lambda: errors, probability).iloc[0]
         true_mean = truth[known].mean()
         for level in (90, 95):
             inside = row[f"mean_lower_{level}"] <= true_mean <= row[f"mean_upper_{level}"]
@@ -95,20 +100,18 @@ def whole_map(maps, grid: Grid, name: str) -> np.ndarray:
 
 
 def main(surveys: int = 200) -> None:
-    results = {size: [] for size in CLUSTER_SIZES}
+    results = {design: [] for design in DESIGNS}
     for seed in range(LANDSCAPES):
         landscape = Landscape(100 + seed, SIZE_KM)
         truth = landscape.at(*landscape.centres()).carbon
         with TemporaryDirectory() as folder:
             write_landscape(folder, size_km=SIZE_KM, plots=8, seed=landscape.seed, n_jobs=1)
-            for size, found in results.items():
+            for design, found in results.items():
                 found += [
-                    one_survey(landscape, truth, Path(folder), size, at)
+                    one_survey(landscape, truth, Path(folder), design, at)
                     for at in range(surveys // LANDSCAPES)
                 ]
-    table = pd.DataFrame(
-        {f"clusters of {size}": pd.DataFrame(found).mean() for size, found in results.items()}
-    )
+    table = pd.DataFrame({design: pd.DataFrame(found).mean() for design, found in results.items()})
     table.loc[table.index.str.startswith("squared")] **= 0.5
     print(table.rename(lambda name: name.replace("squared", "actual RMS")).round(3).to_string())
 

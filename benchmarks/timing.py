@@ -1,10 +1,10 @@
 """Side-by-side timing, shared by every benchmark."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 
@@ -30,12 +30,21 @@ def report(
     )
 
 
+# A child starts with its parent's peak memory, so a small process stands between them.
+_WATCHER = (
+    "import pathlib, resource, subprocess, sys; subprocess.run(sys.argv[2:], check=True); "
+    "pathlib.Path(sys.argv[1]).write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))"
+)
+
+
 def measured(words: list[Any], **options: Any) -> tuple[float, float]:
     """The wall seconds and peak gigabytes of a process."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen([str(word) for word in words], **options).pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    with NamedTemporaryFile() as peak:
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-S", "-c", _WATCHER, peak.name, *map(str, words)], check=True, **options
+        )
+        return time.perf_counter() - start, int(peak.read()) * 1024 / 1e9
 
 
 def command(*words: Any, environment: Any = None) -> tuple[float, float]:

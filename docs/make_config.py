@@ -16,8 +16,9 @@ from standmap.config.tables import TableFile
 INTRODUCTION = """\
 # Config reference
 
-One YAML file of at most 1 MB. Paths are relative to it. An unknown key is an error that names the nearest known one. Where a list
-is expected, a single item will do. `selection`, `model` and `validation` take a name, or a mapping with `method`.
+One YAML file of at most 1 MB. Paths are relative to it. An unknown key is an error that names the nearest known one.
+Where a list is expected, a single item will do. `selection`, `model` and `validation` take a name, or a mapping
+with `method`.
 
 `make docs` writes this page from the schema.
 """

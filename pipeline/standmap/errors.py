@@ -4,11 +4,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from standmap.urls import scrubbed
+
 
 class StandmapError(Exception):
     """The root of every expected failure. The command line prints it without a traceback."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(scrubbed(message))
 
 
 class ConfigError(StandmapError):

@@ -5,10 +5,9 @@ import hashlib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
-from standmap.config.base import is_url
 from standmap.errors import InputError
+from standmap.urls import is_url
 
 # Larger files are known by their size and both ends: hashing a region's imagery would take as long as mapping it.
 WHOLE_HASH_BYTES = 64 * 2**20
@@ -62,20 +61,3 @@ def fingerprint(location: str) -> str:
         start = file.read(2**20)
         file.seek(-(2**20), 2)
         return "sha256-of-size-and-ends:" + hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()
-
-
-def without_secrets(value: Any) -> Any:
-    """Outputs get shared, so URLs lose their passwords and signatures.
-
-    >>> without_secrets({"path": ["https://me:secret@example.org/dem.tif?token=secret"]})
-    {'path': ['https://example.org/dem.tif']}
-    """
-    if isinstance(value, dict):
-        return {key: without_secrets(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [without_secrets(part) for part in value]
-    if isinstance(value, str) and is_url(value):
-        scheme, _, rest = value.partition("?")[0].partition("://")
-        host, slash, path = rest.partition("/")
-        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
-    return value

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from standmap.config.base import is_url
-from standmap.locations import without_secrets
 from standmap.threads import thread_map
+from standmap.urls import is_url, without_secrets
 from standmap.web import REQUESTS_AT_ONCE, is_http, once, probe
 
 # Files beside a data file that change what it means, by what replaces its ending or is added to it.

@@ -1,13 +1,12 @@
 """Asking web servers, and telling a failure that may pass from one that will last."""
 
-import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from standmap.errors import InputError, StandmapError
-from standmap.locations import without_secrets
+from standmap.urls import without_secrets
 
 Answer = TypeVar("Answer")
 
@@ -26,9 +25,6 @@ _answers: dict[Hashable, Any] = {}
 class ServerError(StandmapError):
     """A server is down or overloaded. Nothing need be wrong with the job."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(scrubbed(message))
-
 
 def is_http(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
@@ -36,25 +32,6 @@ def is_http(location: str) -> bool:
 
 def threads_for(locations: Iterable[str]) -> int:
     return REQUESTS_AT_ONCE if any(map(is_http, locations)) else 1
-
-
-def scrubbed(text: str) -> str:
-    """A message whose URLs have lost their passwords and signatures.
-
-    >>> scrubbed("No https://me:secret@example.org/a.tif?sig=secret, it seems")
-    'No https://example.org/a.tif, it seems'
-    """
-    return re.sub(r"\w+://\S*[^\s.,:;'\")]", lambda url: without_secrets(url[0]), text)
-
-
-@contextmanager
-def discreetly() -> Iterator[None]:
-    """Keep secrets out of the messages of code that names its files without knowing that they are URLs."""
-    try:
-        yield
-    except StandmapError as error:
-        error.args = (scrubbed(str(error)),)
-        raise
 
 
 def once(question: Hashable, ask: Callable[[], Answer]) -> Answer:

@@ -5,7 +5,7 @@ from scipy.ndimage import generic_filter
 from builders import write_raster
 from downloads import Reader
 from standmap.cache import Cache
-from standmap.config.covariates.pixels import NeighbourhoodSection
+from standmap.config.covariates.pixels import DefaultNeighbourhood
 from standmap.config.covariates.raster import RasterSection
 from standmap.covariates.raster import RasterSource
 from standmap.covariates.source import Context
@@ -56,16 +56,9 @@ def test_classes_and_distances_within_a_pixel_make_no_feature(tmp_path, read):
         read(path, neighbourhood=500_000)
 
 
-def test_a_default_yields_to_the_users_choice_and_to_the_pixel_size(tmp_path):
-    default = NeighbourhoodSection(distances=[10, 100, 500_000], measures=["mean"])
+def test_a_default_keeps_only_the_distances_that_suit_the_pixels(tmp_path):
+    default = DefaultNeighbourhood(distances=[10, 100, 500_000], measures=["mean"])
     path = write_raster(tmp_path / "a.tif", np.ones((3, 3)))
-
-    def added(**given):
-        settings = RasterSection(kind="raster", path=path, **given).with_default_neighbourhood(default)
-        return [
-            feature.name for feature in RasterSource(settings, Context("a", Cache(tmp_path))).features[1:]
-        ]
-
-    assert added() == ["a_mean_100m"]
-    assert added(neighbourhood=[]) == []
-    assert added(neighbourhood=200) == ["a_mean_200m", "a_sd_200m"]
+    settings = RasterSection(kind="raster", path=path, neighbourhood=[default])
+    features = RasterSource(settings, Context("a", Cache(tmp_path))).features
+    assert [feature.name for feature in features] == ["a", "a_mean_100m"]

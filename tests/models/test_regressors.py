@@ -18,8 +18,8 @@ from standmap.config.model import Model
 from standmap.config.selection import Selection
 from standmap.covariates.source import Feature
 from standmap.errors import ConfigError, InputError
-from standmap.models.fitted import Method
-from standmap.models.saved import SavedModel
+from standmap.method.fitted import Method
+from standmap.method.saved import SavedModel
 from standmap.samples import Samples
 
 SETTINGS = {

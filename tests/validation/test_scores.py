@@ -18,7 +18,7 @@ from standmap.config.selection import Selection
 from standmap.config.validation import ValidationSection
 from standmap.covariates.source import Feature
 from standmap.errors import ConfigError, InputError
-from standmap.models.fitted import Method
+from standmap.method.fitted import Method
 from standmap.samples import Samples
 from standmap.selection import PearsonFilter, PrincipalComponents
 from standmap.selection.registry import SELECTORS

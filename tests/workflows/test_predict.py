@@ -11,6 +11,7 @@ import rasterio
 import standmap
 from builders import command, read_raster, small_job, write_raster
 from standmap.errors import ConfigError, GateError, InputError
+from standmap.method.saved import SavedModel
 from standmap.simulation import Landscape
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +38,9 @@ def test_the_same_inputs_give_the_same_maps_and_total(fitted, tmp_path):
     summary, first = predict(fitted, tmp_path), json.loads((fitted[0] / "out/summary.json").read_text())
     for name in ("agb", "agb_lower", "agb_applicable"):
         assert (tmp_path / f"{name}.tif").read_bytes() == (fitted[0] / f"out/{name}.tif").read_bytes()
-    assert summary["targets"]["agb"]["total"] == first["targets"]["agb"]["total"]
+    again, before = (one["targets"]["agb"]["total"] for one in (summary, first))
+    assert again["total"] == before["total"]
+    assert again["total_se"] >= before["total_se"]
 
 
 def test_missing_or_changed_features_are_refused(fitted, tmp_path):
@@ -98,3 +101,15 @@ def test_the_walk_through_finds_the_clear_cut(tmp_path, monkeypatch):
     with rasterio.open("after/out/change/carbon_change.tif") as dataset:
         inside = dataset.read(1, window=dataset.window(*felled))
         assert np.nansum(inside) < 0.7 * np.nansum(dataset.read(1)) < 0
+
+
+def test_every_kind_of_model_saved_in_format_1_predicts_as_it_did():
+    fixture = ROOT / "tests/fixtures/format-1"
+    models, expected = (
+        SavedModel.load(fixture / "others").targets,
+        json.loads((fixture / "others.json").read_text()),
+    )
+    values = {name: read_raster(fixture / f"{name}.tif")[0] for name in ("signal", "noise")}
+    assert len(expected) == 8
+    for name, predictions in expected.items():
+        np.testing.assert_allclose(models[name].predict(values), predictions, rtol=1e-4)

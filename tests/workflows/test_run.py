@@ -13,7 +13,7 @@ import yaml
 import standmap
 from builders import NORTH, UTM, WEST, command, read_raster, small_job, write_raster
 from standmap.errors import ConfigError, InputError, StandmapError
-from standmap.models.saved import SavedModel
+from standmap.method.saved import SavedModel
 from standmap.simulation import write_landscape
 
 

@@ -3,11 +3,11 @@
 import datetime
 import json
 import logging
-import re
 import sys
 from enum import StrEnum
 
 from standmap.progress import show_bars_on
+from standmap.urls import scrubbed
 
 
 class LogFormat(StrEnum):
@@ -21,9 +21,7 @@ class _Lines(logging.Handler):
         self.form = form
 
     def emit(self, record: logging.LogRecord) -> None:
-        from standmap.locations import without_secrets
-
-        message = re.sub(r"\w+://\S+", lambda url: without_secrets(url[0]), self.format(record))
+        message = scrubbed(self.format(record))
         if self.form == LogFormat.JSON:
             time = datetime.datetime.fromtimestamp(record.created, datetime.UTC).isoformat(
                 timespec="milliseconds"

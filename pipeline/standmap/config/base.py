@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from standmap.errors import suggest
+from standmap.urls import is_url
 
 Item = TypeVar("Item")
 
@@ -48,10 +49,6 @@ class Section(BaseModel):
                     type="value_error", ctx={"error": f"unknown key {key!r}. {suggest(key, known)}"}
                 )
         raise ValidationError.from_exception_data(cls.__name__, problems)
-
-
-def is_url(location: str) -> bool:
-    return "://" in location
 
 
 def _beside_config(location: str, info: ValidationInfo) -> str:

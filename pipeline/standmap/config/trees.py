@@ -73,7 +73,7 @@ class TreesSection(TableFile):
     stems: Literal["separate", "combine"] = "separate"
     """Compute each stem by itself, or combine a tree's stems into one of the same basal area."""
     plot_area: Area | None = None
-    """In `area_unit`: a number, or a column of the trees or the plots. Default: from the plots' `radius`."""
+    """In `area_unit`: a number, or a column of the trees or the plots. Default: from the plots' `radius` or `side`."""
     subplots: list[Subplot] = Field(default_factory=list)
     """Instead of `plot_area`: nested areas by diameter."""
     area_unit: Literal["m2", "ha", "mu", "acre", "ft2"] = "m2"

@@ -22,10 +22,13 @@ def with_default_features(
 ) -> tuple[Config, dict[str, Source]]:
     """The config and its sources, with neighbourhoods where `selection` and `model` are `auto`.
 
-    Sources that set their own are left alone, and so are coarse ones, whose pixels are neighbourhoods already.
+    A list of `features` and sources that set their own are left alone, and so are coarse ones,
+    whose pixels are neighbourhoods already.
     """
     cell = round(grid.cell_metres)
-    automatic = config.targets and config.selection.method == config.model.method == "auto"
+    automatic = (
+        config.targets and not config.features and config.selection.method == config.model.method == "auto"
+    )
     if not automatic or cell > LARGEST_CELL_METRES:
         return config, sources
     near, far = max(cell, LEAST_NEAR_METRES), max(FAR_CELLS * cell, LEAST_FAR_METRES)

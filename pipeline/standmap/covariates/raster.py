@@ -28,7 +28,7 @@ from standmap.rasters.mosaic import Mosaic, common_lattice
 from standmap.rasters.names import date_in, date_of_file
 from standmap.stamps import stamp_ahead
 from standmap.threads import thread_map
-from standmap.web import discreetly, threads_for
+from standmap.web import threads_for
 
 # Files that share this much of their joint extent show the same ground.
 SAME_GROUND = 0.8
@@ -45,7 +45,7 @@ class RasterSource(Source):
         super().__init__(context)
         # By file, what its catalogue says of it.
         self._marks: dict[str, str] = {}
-        with discreetly(), reading():
+        with reading():
             if uses_stac(settings):
                 files, settings = self._catalogued(settings)
             elif settings.asset:

@@ -12,8 +12,8 @@ from standmap.config.tables import TableFile
 from standmap.covariates.source import Feature, Source
 from standmap.covariates.stack import Stack
 from standmap.errors import ConfigError, listing
-from standmap.locations import without_secrets
 from standmap.projection import crs_label, same_crs
+from standmap.urls import without_secrets
 
 # Settings that say where the data is and how it is stored, or which features to offer, and not what a feature means.
 # The drift gate catches mistakes in them. Any other setting has to stay as it was.
@@ -30,7 +30,9 @@ SAME_SIZE = 0.05
 def recipe_of(config: Config, stack: Stack | None, features: dict[str, Feature]) -> dict[str, Any]:
     covariates = stack.settings if stack else {}
     return {
-        "covariates": without_secrets(covariates),
+        "covariates": {
+            name: without_secrets(settings | {"path": None}) for name, settings in covariates.items()
+        },
         "features": {
             name: {"unit": one.unit, "categorical": one.categorical, "labels": one.labels}
             for name, one in features.items()

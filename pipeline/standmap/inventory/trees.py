@@ -250,7 +250,10 @@ def _per_hectare(trees: Trees) -> np.ndarray:
     if section.plot_area:
         rings = [(0, section.plot_area)]
     if not rings:
-        radius = trees.plots.section.radius
+        radius, side = trees.plots.section.radius, trees.plots.section.side
+        if side:
+            trees.notes.append(f"Plots are taken to be squares of plots.side, {side:g} m.")
+            return np.full(len(trees), 1e4 / side**2)
         if radius is None:
             return np.full(len(trees), np.nan)
         trees.notes.append(f"Plots are taken to be circles of plots.radius, {radius:g} m.")

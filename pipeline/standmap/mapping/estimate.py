@@ -27,7 +27,8 @@ def estimate_mapping(stack: Stack, targets: int, resources: Resources) -> str:
     per_cell = (time.process_time() - start) / trial.size + SECONDS_PER_PREDICTION * targets
     memory = BASE_BYTES + resources.workers * (THREAD_BYTES + 12 * side**2 * (len(names) + targets))
     disk = cells * max(targets, 1) * (OUTPUT_BYTES + SCRATCH_BYTES)
+    duration = format_time(max(1, per_cell * cells / resources.workers))
     return (
-        f"Mapping estimate, if every feature is selected: time {format_time(max(1, per_cell * cells / resources.workers))} "
-        f"on {resources.workers} threads, memory {format_bytes(memory)}, disk {format_bytes(disk)}."
+        f"Mapping estimate, if every feature is selected: time {duration} on {resources.workers} threads, "
+        f"memory {format_bytes(memory)}, disk {format_bytes(disk)}."
     )

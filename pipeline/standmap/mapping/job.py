@@ -10,7 +10,7 @@ from standmap.covariates.cached import CachedStack
 from standmap.grid import Grid
 from standmap.mapping.cog import NO_CLASS, Raster
 from standmap.mapping.tiles import Layers
-from standmap.models.fitted import TargetModel
+from standmap.method.fitted import TargetModel
 from standmap.totals.ground import cell_hectares
 from standmap.totals.tally import Pieces, tally_tile
 from standmap.totals.zones import Zones

@@ -1,4 +1,4 @@
-"""Regressors as scikit-learn estimators, and the saved model."""
+"""Regressors as scikit-learn estimators."""
 
 from standmap.lazy import exports
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from standmap.config.base import is_url
 from standmap.errors import InputError
-from standmap.locations import natural_order, without_secrets
+from standmap.locations import natural_order
+from standmap.urls import is_url, without_secrets
 from standmap.web import fetch, is_http
 
 ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".gz"}

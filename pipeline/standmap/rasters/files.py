@@ -15,14 +15,14 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from standmap.config.base import is_url
 from standmap.errors import InputError
 from standmap.grid import Grid
 from standmap.locations import find_files
 from standmap.projection import parse_crs
 from standmap.rasters.archives import for_gdal, on_disk, unpacked
 from standmap.rasters.remote import blame_server, network_options, open_url
-from standmap.web import discreetly, is_http, scrubbed
+from standmap.urls import is_url, scrubbed
+from standmap.web import is_http
 
 RASTER_SUFFIXES = {
     ".tif",
@@ -122,7 +122,7 @@ class RasterFile:
         """Read the header. `crs` stands in for a missing or wrong one."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with discreetly(), opened(path) as dataset:
+            with opened(path) as dataset:
                 _check_placed(path, dataset, crs)
                 count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
                 wkt = parse_crs(crs).to_wkt() if crs else dataset.crs.to_wkt(version="WKT2_2019")

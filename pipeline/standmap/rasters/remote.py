@@ -9,8 +9,8 @@ from rasterio.windows import Window
 
 from standmap import web
 from standmap.errors import InputError
-from standmap.locations import without_secrets
 from standmap.rasters.archives import plain_path
+from standmap.urls import scrubbed, without_secrets
 
 BUCKETS = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/"}
 # Formats that are, or may name, further files. Any other URL has to hold a GeoTIFF or JPEG 2000.
@@ -94,7 +94,7 @@ def blame_server(url: str, dataset: Any, number: int, window: Window | None) -> 
 
 
 def _scrub(record: logging.LogRecord) -> bool:
-    record.msg, record.args = web.scrubbed(record.getMessage()), ()
+    record.msg, record.args = scrubbed(record.getMessage()), ()
     return True
 
 

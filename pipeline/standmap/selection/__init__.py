@@ -12,6 +12,7 @@ _HOMES = {
     "ParetoSearch": "pareto",
     "PearsonFilter": "pearson",
     "PrincipalComponents": "components",
+    "Pruning": "pruning",
     "RecursiveRemoval": "removal",
     "RepeatedSearch": "repeated",
     "SupportVectorElimination": "svm",

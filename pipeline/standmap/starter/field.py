@@ -120,7 +120,7 @@ def _describe_columns(draft: Draft, table: Table) -> bool:
         with suppress(InputError):
             numeric += [name] if np.isfinite(table.numbers(name)).any() else []
     for target, unit, words in TARGETS:
-        if name := next((name for name in numeric if name_words(name) & words), None):
+        if name := next((name for name in numeric if name_words(name) & words), ""):
             numeric.remove(name)
             unit = unit.replace("/ha", "/mu") if "mu" in name_words(name) or "亩" in name else unit
             unit = "ft" if unit == "m" and "ft" in name_words(name) else unit

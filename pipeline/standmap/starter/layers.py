@@ -109,7 +109,7 @@ def _settings(name: str, files: list[RasterFile]) -> tuple[dict[str, Any], str]:
     typical = float(np.median(values)) if values.size else 0.0
     if {"red", "nir"} <= set(described) or file.count == len(ROLES):
         named = "red" in described
-        settings = {"kind": "imagery", **({} if named else {"bands": ROLES})}
+        settings: dict[str, Any] = {"kind": "imagery", **({} if named else {"bands": ROLES})}
         # Landsat Collection 2 stores no reflectance under 7273; other products are reflectance x 10,000.
         settings |= (
             {"scale": 0.0000275, "offset": -0.2}

@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
-from standmap.config.base import is_url
 from standmap.config.tables import TableFile
 from standmap.errors import InputError, listing, suggest
 from standmap.tables.delimited import read_delimited
 from standmap.tables.table import Table
 from standmap.tables.workbook import read_workbook
+from standmap.urls import is_url
 
 MAX_BYTES = 1_000_000_000
 

@@ -44,7 +44,7 @@ class Zones:
         numbers = [str(number + 1) for number in frame.index]
         names = [as_text(value) for value in frame[column].astype(object).fillna("")] if column else numbers
         if not ballpark:
-            move = describe_move(*frame.total_bounds[:2], frame.crs.to_wkt(), grid.crs)
+            move = describe_move(frame.total_bounds[0], frame.total_bounds[1], frame.crs.to_wkt(), grid.crs)
             refuse_ballpark(move, what="zones", setting="grid.ballpark")
         if len(set(names)) < len(names):
             frame = frame[[frame.geometry.name]].dissolve(np.array(names), sort=False)

@@ -30,7 +30,7 @@ class Correlation:
             :MOST_ROWS
         ]
         errors, distances, count = errors[rows], cdist(points[rows], points[rows]), len(rows)
-        ranges = np.geomspace(cell, max(distances.max() / 6, 2 * cell), RANGES)
+        ranges = np.geomspace(cell, max(distances.max() / 3, 2 * cell), RANGES)
         if not np.ptp(errors):
             return cls(ranges, np.zeros(RANGES))
         logs = np.empty((RANGES, len(SHARES)))
@@ -50,6 +50,11 @@ class Correlation:
         # A table is much quicker than eight exponentials per pair.
         steps = np.append(0, np.geomspace(self.ranges[0] / 20, self.ranges[-1] * 15, 200))
         return np.interp(distances, steps, np.exp(-steps[:, None] / self.ranges) @ self.shares, right=0)
+
+    def mean_covariance(self, points: np.ndarray, others: np.ndarray, sds: np.ndarray) -> np.ndarray:
+        """Of an error with SD 1 at each point with the mean error at the others."""
+        batches = np.array_split(points, -(-len(points) // 1000))
+        return np.concatenate([(self.at(cdist(batch, others)) * sds).mean(axis=1) for batch in batches])
 
     def mean_variance(self, sds: np.ndarray, points: np.ndarray, *, population: float) -> float:
         """The variance of the mean error of `population` cells, from a random sample of them."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from standmap.models.fitted import TargetModel
+from standmap.method.fitted import TargetModel
 from standmap.samples import Samples
 from standmap.threads import thread_map
 

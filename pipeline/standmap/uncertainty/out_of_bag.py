@@ -4,8 +4,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from standmap.models.fitted import TargetModel, encode
-from standmap.models.fitted import _labels as column_labels
+from standmap.method.fitted import TargetModel, column_labels, encode
 from standmap.models.forest import Forest
 from standmap.samples import Samples
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from standmap.grid import Grid
-from standmap.models.fitted import TargetModel
+from standmap.method.fitted import TargetModel
 from standmap.projection import ground_points
 from standmap.samples import Samples
 from standmap.uncertainty.applicability import Applicability
@@ -37,8 +37,10 @@ class Reliability:
     groups: np.ndarray
     # None without a grid.
     correlation: Correlation | None
-    # The mean squared error that the plots leave in the model's overall level.
+    # The SD of the error at each row, and the variance and held-out value of their mean.
+    sds: np.ndarray
     level_variance: float
+    bias: float
 
     @classmethod
     def fit(
@@ -58,22 +60,21 @@ class Reliability:
         observed, errors = samples.observed, samples.observed - held_out
         intervals = Intervals.fit(observed, held_out, dissimilarity)
         covered = coverage(observed, held_out, dissimilarity, folds)
-        correlation, level = None, 0.0
+        correlation, level, sizes = None, 0.0, intervals.size(held_out, dissimilarity)
+        sds = intervals.sd * sizes
         if grid:
-            sizes, points = (
-                intervals.size(held_out, dissimilarity),
-                ground_points(*samples.places.T, grid.crs),
+            points, some = (
+                ground_points(samples.places[:, 0], samples.places[:, 1], grid.crs),
+                slice(None, None, -(-len(sds) // MOST_ROWS_PAIRED)),
             )
             correlation = Correlation.fit(
                 errors / sizes, points, samples.groups, cell=grid.cell_metres, seed=seed
             )
-            some = np.random.default_rng(seed).permutation(len(errors))[:MOST_ROWS_PAIRED]
-            level = correlation.mean_variance(
-                intervals.sd * sizes[some], points[some], population=len(errors)
-            )
-            # A held-out bias beyond chance is likely to be in the map too.
-            level = max(level, float(errors.mean()) ** 2)
-        return cls(weights, applicability, intervals, covered, observed, samples.groups, correlation, level)
+            level = correlation.mean_variance(sds[some], points[some], population=len(sds))
+        rows = observed, samples.groups
+        return cls(
+            weights, applicability, intervals, covered, *rows, correlation, sds, level, float(errors.mean())
+        )
 
     def judge(self, values: Mapping[str, Any], predicted: np.ndarray, lowest: float | None) -> Judged:
         """For rows without holes."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from standmap.config.methods import MethodSection
-from standmap.models.fitted import Method
+from standmap.method.fitted import Method
 from standmap.progress import progress
 from standmap.validation.crossvalidate import Validated, cross_validate_models
 from standmap.validation.metrics import rmse_difference

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from standmap.models.fitted import Method
+from standmap.method.fitted import Chosen, Method
 from standmap.progress import progress
 from standmap.samples import Samples
 from standmap.threads import thread_map
 from standmap.validation.folds import NEVER, Folds
 from standmap.validation.metrics import scores, within_chance
-from standmap.validation.selected import Selected
 
 
 @dataclass(frozen=True)
@@ -102,20 +101,19 @@ def cross_validate_models(
     numbers = np.unique(folds.numbers[folds.numbers != NEVER])
     predicted, n_jobs = np.full((len(methods), len(samples)), np.nan), max(1, workers // len(numbers))
 
-    def select(rows: Samples, threads: int) -> tuple[Selected, float]:
+    def select(rows: Samples, threads: int) -> tuple[Chosen, float]:
         start = perf_counter()
-        return Selected.on(rows, methods[0], n_jobs=threads), perf_counter() - start
+        return methods[0].select(rows, n_jobs=threads), perf_counter() - start
 
     def hold_out(fold: int) -> list[FoldFit]:
         held, fits = folds.numbers == fold, []
         train, test = samples.take(np.flatnonzero(~held)), samples.take(np.flatnonzero(held))
         selected, seconds = once or select(train, n_jobs)
-        train, test = selected.reduce(train), selected.reduce(test)
         for method, row in zip(methods, predicted, strict=True):
             start = perf_counter()
-            model = selected.rest_of(method).fit(train, n_jobs=n_jobs)
+            model = method.fit(train, n_jobs=n_jobs, chosen=selected)
             row[held] = model.predict(test.values)
-            fits.append(FoldFit(selected.features_behind(model.features), seconds, perf_counter() - start))
+            fits.append(FoldFit(model.features, seconds, perf_counter() - start))
             advance()
         return fits
 
@@ -123,6 +121,6 @@ def cross_validate_models(
     with threadpool_limits(1):
         once = None if nested else select(samples, workers)
         fits = thread_map(hold_out, numbers, workers)
-    if once and once[0].fitted:
+    if once and methods[0].selection.method != "none":
         folds = replace(folds, scheme=f"{folds.scheme}, selected on all rows (flatters the score)")
     return [Validated(samples, folds, row, list(own)) for row, *own in zip(predicted, *fits, strict=True)]

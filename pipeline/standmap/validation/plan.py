@@ -7,7 +7,7 @@ from standmap.cache import Cache
 from standmap.config.schema import Config
 from standmap.covariates.stack import Stack
 from standmap.inventory.training import Training
-from standmap.models.fitted import Method
+from standmap.method.fitted import Method
 from standmap.samples import Samples
 from standmap.validation.crossvalidate import Validated, cross_validate
 from standmap.validation.folds import Folds, make_folds

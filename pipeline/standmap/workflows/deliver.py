@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from standmap.cache import Cache
 from standmap.config.schema import Config
 from standmap.covariates.stack import Stack
@@ -15,7 +17,7 @@ from standmap.mapping.styles import class_labels, write_styles
 from standmap.report.maps import write_preview
 from standmap.report.run import Results
 from standmap.resources import Resources
-from standmap.totals.model_based import model_based_errors
+from standmap.totals.model_based import model_based_errors, plot_errors
 from standmap.totals.outputs import FILES, write_totals
 from standmap.totals.survey import Survey
 from standmap.totals.table import first_row, totals_table
@@ -46,9 +48,13 @@ def map_targets(
     breaks: dict[str, list[float]],
     fits_key: str,
     resources: Resources,
+    places: np.ndarray | None = None,
     surveyor: Surveyor | None = None,
 ) -> Maps:
-    """Compute the tiles, and add each map's totals to the results."""
+    """Compute the tiles, and add each map's totals to the results.
+
+    `places` are those of the training table's rows, if the map is of the data that the models were fitted on.
+    """
     targets = [Mapped(name, fit.model, fit.reliability, tuple(breaks[name])) for name, fit in fits.items()]
     cache, limit = Cache(config.cache_folder), config.cache_limit
     maps = compute_maps(
@@ -56,12 +62,16 @@ def map_targets(
     )
     for target in targets:
         name, model, tally = target.name, target.model, maps.tally(target)
+        plots = (
+            None if places is None else plot_errors(target.reliability, places[fits[name].rows], stack.grid)
+        )
         errors = partial(
             model_based_errors,
             model,
             target.reliability,
             tally,
             stack.grid,
+            plots,
             seed=config.seed,
             workers=resources.workers,
         )

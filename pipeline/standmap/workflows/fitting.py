@@ -13,8 +13,8 @@ from standmap.config.validation import ValidationSection
 from standmap.covariates.stack import Stack
 from standmap.errors import InputError
 from standmap.inventory.training import Training
-from standmap.models.fitted import Method, TargetModel
-from standmap.models.saved import SavedModel
+from standmap.method.fitted import Method, TargetModel
+from standmap.method.saved import SavedModel
 from standmap.uncertainty.out_of_bag import out_of_bag
 from standmap.uncertainty.reliability import Reliability
 from standmap.validation.crossvalidate import cross_validate

@@ -11,17 +11,21 @@ import rasterio
 
 from standmap.config.schema import Config
 from standmap.covariates.stack import Stack
-from standmap.locations import fingerprint, without_secrets
+from standmap.locations import fingerprint
 from standmap.projection import crs_label
 from standmap.threads import thread_map
+from standmap.urls import without_secrets
 
 LIBRARIES = ("standmap", "numpy", "numba", "scikit-learn", "rasterio", "pyproj", "geopandas", "dask", "deap")
 
 
 def input_files(config: Config, stack: Stack | None) -> list[str]:
-    files = [section.path for section in (config.plots, config.trees, config.zones) if section]
-    files += filter(None, (config.validation.plots and config.validation.plots.path, config.validation.trees))
-    files += filter(None, (config.grid.like, config.grid.area, config.grid.mask))
+    files = [
+        section.path
+        for section in (config.plots, config.trees, config.zones, config.validation.plots)
+        if section
+    ]
+    files += filter(None, (config.grid.like, config.grid.area, config.grid.mask, config.validation.trees))
     files += [file for source in (stack.sources.values() if stack else ()) for file in source.files]
     return list(dict.fromkeys(files))
 

@@ -94,6 +94,7 @@ def _work(
             breaks=breaks,
             fits_key=key,
             resources=resources,
+            places=training.table[["x", "y"]].to_numpy(),
             surveyor=surveyor,
         )
         for name, target in results.summary["targets"].items():

@@ -97,12 +97,6 @@ class PixelsSection(Section):
     neighbourhood: Annotated[OneOrMore[NeighbourhoodSection], BeforeValidator(_bare_distances)] | None = None
     """Means and standard deviations around each pixel: distances in metres, or `{distances:, of:, measures:}`."""
 
-    def with_default_neighbourhood(self, default: NeighbourhoodSection) -> Self:
-        """These settings with a neighbourhood, unless they have their own or refuse one with `[]`."""
-        if self.neighbourhood is not None:
-            return self
-        return self.model_copy(update={"neighbourhood": [DefaultNeighbourhood(**dict(default))]})
-
 
 Scaling = float | list[float] | dict[str, float] | None
 

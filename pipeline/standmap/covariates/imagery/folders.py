@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from standmap.config.base import is_url
 from standmap.config.covariates.imagery import ImagerySection
 from standmap.covariates.imagery import landsat, modis, sentinel
 from standmap.covariates.imagery.catalogued import catalogued_deliveries
@@ -20,6 +19,7 @@ from standmap.locations import find_files
 from standmap.rasters.archives import ARCHIVE_SUFFIXES, on_disk, plain_path, unpacked
 from standmap.rasters.files import RASTER_SUFFIXES
 from standmap.rasters.headers import header_of
+from standmap.urls import is_url
 
 logger = logging.getLogger(__name__)
 

@@ -31,7 +31,7 @@ from standmap.rasters.files import reading
 from standmap.rasters.mosaic import common_lattice
 from standmap.stamps import stamp, stamp_ahead
 from standmap.threads import thread_map
-from standmap.web import discreetly, threads_for
+from standmap.web import threads_for
 
 # An NDVI of 1 is an endless simple ratio.
 HIGHEST_NDVI = 0.98
@@ -43,7 +43,7 @@ class ImagerySource(PixelSource):
     ) -> None:
         """`deliveries` stand in for the scenes at `settings.path`."""
         key = context.key
-        with discreetly(), reading():
+        with reading():
             found = find_deliveries(settings, context) if deliveries is None else list(deliveries)
             windows = by_window(found, settings, key)
             numbers = sorted({number for members in windows.values() for number in members})

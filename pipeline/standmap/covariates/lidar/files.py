@@ -10,11 +10,11 @@ import laspy
 import numpy as np
 from lazrs import LazrsError
 
-from standmap.config.base import is_url
 from standmap.covariates.lidar.reference import read_reference
 from standmap.errors import InputError
 from standmap.projection import Bounds
 from standmap.stamps import stamp
+from standmap.urls import is_url
 
 SUFFIXES = (".las", ".laz")
 NOISE_CLASSES = (7, 18)

@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
-from standmap.config.base import is_url
 from standmap.errors import InputError
-from standmap.web import fetch, is_http, scrubbed
+from standmap.urls import is_url, scrubbed
+from standmap.web import fetch, is_http
 
 MOST_DOCUMENT_BYTES = 256 * 2**20
 

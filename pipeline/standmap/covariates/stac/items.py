@@ -7,13 +7,13 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from standmap.config.base import is_url
 from standmap.covariates.source import plain_word
 from standmap.covariates.stac.documents import Document, resolve
 from standmap.errors import InputError
 from standmap.rasters.archives import plain_path
 from standmap.rasters.files import RASTER_SUFFIXES
 from standmap.rasters.remote import BUCKETS, COMPOUND_SUFFIXES
+from standmap.urls import is_url
 
 _PICTURES = {"thumbnail", "overview", "visual", "preview", "rendered_preview"}
 

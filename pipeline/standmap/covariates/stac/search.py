@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from standmap.config.base import is_url
 from standmap.config.covariates.imagery import ImagerySection
 from standmap.config.covariates.raster import RasterSection
 from standmap.config.covariates.stac import StacSection
@@ -19,7 +18,8 @@ from standmap.errors import ConfigError, InputError, listing
 from standmap.locations import find_files
 from standmap.rasters.archives import plain_path
 from standmap.threads import thread_map
-from standmap.web import discreetly, is_http, once, threads_for
+from standmap.urls import is_url
+from standmap.web import is_http, once, threads_for
 
 MOST_ITEMS = 10_000
 MOST_PAGES = 1_000
@@ -39,8 +39,7 @@ def find_items(settings: ImagerySection | RasterSection, context: Context) -> li
     spans = tuple(settings.windows.values()) or ((settings.dates,) if settings.dates else ())
     box = stac.bbox or box_around(context.grid)
     query = Query(tuple(stac.collections), box, spans, stac.cloud_cover, settings.kind == "imagery")
-    with discreetly():
-        return once((*starts, query), lambda: _gather(starts, query, key))
+    return once((*starts, query), lambda: _gather(starts, query, key))
 
 
 def _entrance(location: str) -> str:

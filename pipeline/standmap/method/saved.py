@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from standmap import __version__
 from standmap.errors import InputError
-from standmap.models.fitted import TargetModel
+from standmap.method.fitted import TargetModel
 from standmap.models.registry import model_class
 
 FORMAT = 1

@@ -1,10 +1,11 @@
 """Selecting features and fitting a model for one target. Validation and the final fit share this one path."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from standmap.config.methods import MethodSection
@@ -60,6 +61,11 @@ class TargetModel:
             predicted[known] = self.estimator.predict(project(inputs, self.projection))
         return predicted if self.lowest is None else np.maximum(predicted, self.lowest)
 
+    def refit(self, values: Mapping[str, Any], observed: np.ndarray, groups: np.ndarray) -> "TargetModel":
+        """The same kind of model on the same features, fitted to other rows."""
+        inputs = project(encode(values, self.columns), self.projection)
+        return replace(self, estimator=_fit_in_groups(clone(self.estimator), inputs, observed, groups))
+
 
 def encode(values: Mapping[str, Any], columns: list[Column]) -> np.ndarray:
     """The model's input, one contiguous column per feature or class."""
@@ -79,22 +85,32 @@ def project(matrix: np.ndarray, projection: dict[str, np.ndarray] | None) -> np.
     return scores.astype(np.float32).T
 
 
+class Chosen(NamedTuple):
+    columns: list[Column]
+    projection: dict[str, np.ndarray] | None
+    findings: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Method:
     selection: MethodSection
     model: MethodSection
     seed: int = 0
 
-    def fit(self, samples: Samples, *, n_jobs: int = 1) -> TargetModel:
-        columns, projection = _candidates(samples), None
-        found: dict[str, Any] = {}
+    def select(self, samples: Samples, *, n_jobs: int = 1) -> Chosen:
+        columns = _candidates(samples)
         selector = Pruning() if self.selection.method == "auto" else make_selector(self.selection)
-        if selector is not None:
-            _set_known(selector, costs=[samples.features[name].cost for name, _ in columns])
-            self._fit(selector, "selection", samples, encode(samples.values, columns), n_jobs)
-            found = selector.findings(_labels(columns)) if hasattr(selector, "findings") else {}
-            columns = [column for column, kept in zip(columns, selector.get_support(), strict=True) if kept]
-            projection = getattr(selector, "projection_", None)
+        if selector is None:
+            return Chosen(columns, None, {})
+        _set_known(selector, costs=[samples.features[name].cost for name, _ in columns])
+        self._fit(selector, "selection", samples, encode(samples.values, columns), n_jobs)
+        found = selector.findings(column_labels(columns)) if hasattr(selector, "findings") else {}
+        kept = [column for column, chosen in zip(columns, selector.get_support(), strict=True) if chosen]
+        return Chosen(kept, getattr(selector, "projection_", None), found)
+
+    def fit(self, samples: Samples, *, n_jobs: int = 1, chosen: Chosen | None = None) -> TargetModel:
+        """`chosen` is a selection already made, which several models can share."""
+        columns, projection, found = chosen or self.select(samples, n_jobs=n_jobs)
         estimator = make_model(self.model)
         inputs = project(encode(samples.values, columns), projection)
         self._fit(estimator, "model", samples, inputs, n_jobs)
@@ -110,10 +126,8 @@ class Method:
 
     def _fit(self, estimator: Any, key: str, samples: Samples, inputs: np.ndarray, n_jobs: int) -> None:
         _set_known(estimator, random_state=self.seed, n_jobs=n_jobs)
-        grouped = FEWEST_GROUPS <= len(np.unique(samples.groups)) < len(samples)
-        extra = {"groups": samples.groups} if grouped and has_fit_parameter(estimator, "groups") else {}
         try:
-            estimator.fit(inputs, samples.observed, **extra)
+            _fit_in_groups(estimator, inputs, samples.observed, samples.groups)
         except ValueError as error:
             raise ConfigError(
                 f"{key}: cannot be fitted to the {len(samples)} rows of {samples.name}: {error}"
@@ -122,13 +136,18 @@ class Method:
         _set_known(estimator, n_jobs=1)
 
 
+def _fit_in_groups(estimator: Any, inputs: np.ndarray, observed: np.ndarray, groups: np.ndarray) -> Any:
+    grouped = FEWEST_GROUPS <= len(np.unique(groups)) < len(groups) and has_fit_parameter(estimator, "groups")
+    return estimator.fit(inputs, observed, **({"groups": groups} if grouped else {}))
+
+
 def _set_known(estimator: Any, **parameters: Any) -> None:
     estimator.set_params(
         **{name: value for name, value in parameters.items() if name in estimator.get_params()}
     )
 
 
-def _labels(columns: list[Column]) -> list[str]:
+def column_labels(columns: list[Column]) -> list[str]:
     return [name if code is None else f"{name}={code:g}" for name, code in columns]
 
 
