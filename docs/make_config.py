@@ -55,7 +55,7 @@ def sections(model: type[Section], path: str, seen: dict[type[Section], str]) ->
 
 def table(model: type[Section], title: str) -> str:
     base = next((shared for shared in SHARED if issubclass(model, shared) and model is not shared), None)
-    about = " ".join((model.__dict__.get("__doc__") or "").split())
+    about = " ".join((model.__dict__.get("__doc__") or "").partition(">>>")[0].split())
     if base:
         about += (
             f" It also takes the keys of [{SHARED[base].lower()}](#{SHARED[base].lower().replace(' ', '-')})."
@@ -75,7 +75,7 @@ def table(model: type[Section], title: str) -> str:
             if default in (None, [], {}, "")
             else f"`{json.dumps(default)}`"
         )
-        words = ", ".join(f"`{word}`" for word in choices(field))
+        words = ", ".join(f"`{word}`" for word in dict.fromkeys(choices(field)))
         meaning = " ".join((field.description or "").split()) + (f" Choices: {words}." if words else "")
         rows.append(f"| `{field.alias or name}` | {shown if len(shown) < 110 else ''} | {meaning.strip()} |")
     head = ["| Key | Default | Meaning |", "|---|---|---|"] if rows else []

@@ -8,12 +8,12 @@ import shapely
 
 from standmap.grid import Grid, reproject_shapes
 from standmap.rasters.bands import Band
-from standmap.rasters.coverage import covered_share
 from standmap.rasters.files import RasterFile, reading
 from standmap.rasters.mosaic import read_anywhere
 from standmap.rasters.resample import resampler
 
 MASK_PIXELS_AT_ONCE = 2048
+SLIVER = 1e-4
 
 
 @dataclass(frozen=True)
@@ -26,29 +26,31 @@ class Area:
         """A quick test that reads nothing: False means that no cell of the window is mapped."""
         return bool(self.boundary.intersects(shapely.box(*window.bounds)))
 
-    def share(self, window: Grid) -> np.ndarray:
-        """The share of each cell inside the boundary, or 0 where less than half of it is on the mask."""
-        share = covered_share(self.boundary, window)
-        return share * self.on_mask(window) if self.mask and share.any() else share
-
-    def on_mask(self, window: Grid) -> np.ndarray:
-        inside = np.ones(window.shape, bool)
+    def mask_share(self, window: Grid) -> np.ndarray:
+        """The share of each cell that is on the mask."""
+        share = np.ones(window.shape)
         if self.mask:
             side = max(1, int(MASK_PIXELS_AT_ONCE * self.mask.grid.cell_metres / window.cell_metres))
             for part in window.tiles(side):
                 move = resampler(part, self.mask.grid, "average")
-                # Any number will do in a mask, so none is suspected of being a fill.
-                pixels = read_anywhere(Band(self.mask, valid=(-1e30, 1e30)), move.window)
-                inside[part.slices(window)] = move((pixels != 0) & ~np.isnan(pixels)) >= 0.5
-        return inside
+                share[part.slices(window)] = move(_is_on(self.mask, move.window))
+        return np.where(share > SLIVER, share, 0)
 
-    def on_mask_at(self, grid: Grid, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def on_mask(self, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
         if not self.mask:
-            return np.ones(len(rows), bool)
+            return np.ones(len(x), bool)
+        pixels = self.mask.grid
         with reading():
+            places = np.floor(pixels.positions(x, y, crs)).T
             return np.array(
-                [self.on_mask(grid.at(*cell, 1, 1)).item() for cell in zip(rows, columns, strict=True)], bool
+                [_is_on(self.mask, pixels.at(row, column, 1, 1)).item() for row, column in places], bool
             )
+
+
+def _is_on(mask: RasterFile, window: Grid) -> np.ndarray:
+    # Any number will do in a mask, so none is suspected of being a fill.
+    pixels = read_anywhere(Band(mask, valid=(-1e30, 1e30)), window)
+    return (pixels != 0) & ~np.isnan(pixels)
 
 
 def outline_of(extents: Iterable[Grid], grid: Grid) -> shapely.Geometry:

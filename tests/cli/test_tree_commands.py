@@ -19,7 +19,6 @@ HEIGHTS = "heights trees.csv --dbh dbh --height height --by age,genotype,block"
 @pytest.fixture
 def standmap(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("standmap.cli.terminal.start_logging", lambda quiet: None)
 
     def call(command, *, code=0):
         with pytest.raises(SystemExit) as stop:

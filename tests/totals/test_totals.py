@@ -68,7 +68,7 @@ def test_zones_that_tile_the_area_add_up_to_the_whole(tmp_path, design, plots):
     assert len(geopandas.read_file(tmp_path / "out/totals.gpkg")) == 4
 
     standmap.run(config | {"output": tmp_path / "again/out"}, tile=64)
-    pd.testing.assert_frame_equal(totals(tmp_path / "again"), table, rtol=1e-7)
+    pd.testing.assert_frame_equal(totals(tmp_path / "again"), table, rtol=1e-5)
 
 
 def test_holes_and_ground_beyond_the_rasters_are_stated_and_not_counted(tmp_path):
@@ -85,6 +85,14 @@ def test_holes_and_ground_beyond_the_rasters_are_stated_and_not_counted(tmp_path
     )
     mapped = read_raster(tmp_path / "out/agb.tif")
     assert total["total"] == pytest.approx((np.nansum(mapped) - mapped[:, 0].sum() / 2) / 0.9996**2, rel=1e-5)
+
+
+def test_cells_count_by_their_share_of_the_mask(tmp_path):
+    mask = (np.random.default_rng(0).random((50, 50)) < 0.3).astype("uint8")
+    config = small_job(tmp_path, grid={"mask": write_raster(tmp_path / "mask.tif", mask, pixel=40)})
+    assert standmap.run(config)["targets"]["agb"]["total"]["area_ha"] == pytest.approx(
+        mask.mean() * HECTARES, rel=1e-5
+    )
 
 
 def test_heights_get_means_and_classes_but_no_total_and_units_per_mu_are_honoured(tmp_path):

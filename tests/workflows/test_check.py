@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
-from builders import WEST, command, small_job, write_raster
+from builders import NORTH, UTM, WEST, command, small_job, write_raster
 from standmap.workflows.check import check
 
 
@@ -57,13 +59,24 @@ def test_tree_faults_are_listed_beside_the_others(tmp_path):
     assert all(words in faults for words in ("stray", "over 500 cm", "noise.tif"))
 
 
+def test_zones_are_checked_too(tmp_path):
+    config = small_job(tmp_path, zones=tmp_path / "zones.gpkg")
+    assert "zones.gpkg cannot be read" in str(check(config).faults[0])
+    boxes = [shapely.box(WEST + left, NORTH - 900, WEST + left + 900, NORTH) for left in (0, 500, 9000)]
+    geopandas.GeoDataFrame({"name": list("abc")}, geometry=boxes, crs=UTM).to_file(config["zones"])
+    assert [warning[:18] for warning in check(config).warnings] == [
+        "Zones a and b over",
+        "Zone c lies off th",
+    ]
+
+
 def test_plots_that_all_miss_are_a_fault(tmp_path):
     config = small_job(tmp_path)
     config["plots"]["crs"] = "EPSG:32722"
     assert "with crs EPSG:32723" in str(check(config).faults[0])
 
 
-@pytest.mark.parametrize("config", [{}, {"covariates": 3}, {"covariates": {"a b": {}}, "plots": [1], 5: 5}])
+@pytest.mark.parametrize("config", [{"covariates": 3}, {"covariates": {"a b": {}}, "plots": [1], 5: 5}])
 def test_a_hopeless_config_still_gets_an_answer(config):
     assert "covariates" in str(check(config).faults[0])
 

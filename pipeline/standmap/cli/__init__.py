@@ -19,6 +19,7 @@ COMMANDS = (
     "init",
     "recipe",
     "check",
+    "plots",
     "run",
     "predict",
     "change",

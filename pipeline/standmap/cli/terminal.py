@@ -30,8 +30,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     for name, target in targets.items():
         if whole := target.get("total"):
             amounts = [
-                _with_reach(whole, "mean", target["unit"]),
-                _with_reach(whole, "total", whole["total_unit"]),
+                with_reach(whole, "mean", target["unit"]),
+                with_reach(whole, "total", whole["total_unit"]),
             ]
             shares = [f"{target['map'][f'{what}_share']:.1%}" for what in ("extrapolated", "unmapped")]
             rows.append([name, *amounts, whole["estimator"], figure(whole["area_ha"], 4), *shares])
@@ -45,7 +45,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     typer.echo(f"Report: {Path(summary['config']['output'], 'report.html')}")
 
 
-def _with_reach(row: dict[str, Any], what: str, unit: str) -> str:
-    if row[what] is None:
+def with_reach(row: dict[str, Any], what: str, unit: str) -> str:
+    if figure(row[what]) == "-":
         return "-"
-    return f"{figure(row[what])} ± {figure(row[f'{what}_upper_95'] - row[what], 2)} {unit}".strip()
+    reach = figure(row[f"{what}_upper_95"] and row[f"{what}_upper_95"] - row[what], 2)
+    return f"{figure(row[what])}{'' if reach == '-' else f' ± {reach}'} {unit}".strip()

@@ -31,8 +31,6 @@ def sound_part(given: dict[str, Any], context: dict[str, Any]) -> Config:
     """What is left of a config without its faulty settings, so that its files can still be checked."""
     given = deepcopy(given)
     while True:
-        if not given.get("covariates"):
-            given["covariates"] = {"position": {"kind": "coordinates"}}
         try:
             return Config.model_validate(given, context=context)
         except ValidationError as error:

@@ -47,7 +47,7 @@ class Config(Section):
     """A list of the plots' trees."""
     targets: dict[Name, Target] = Field(default={})
     """What to map, by name."""
-    covariates: dict[Name, Covariate] = Field(min_length=1)
+    covariates: dict[Name, Covariate] = Field(default={})
     """The sources of features, by name."""
     features: OneOrMore[str] | None = Field(default=None, min_length=1)
     """Offer only these of the covariates' features: names, or patterns such as `bio_*`. Default: all."""

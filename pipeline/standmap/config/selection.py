@@ -8,7 +8,7 @@ from standmap.config.methods import MethodSection, by_name
 
 
 class AllFeatures(MethodSection):
-    """Keep every feature."""
+    """`auto` drops the features that the default model does not need; `none` keeps every feature."""
 
     method: Literal["auto", "none"]
 

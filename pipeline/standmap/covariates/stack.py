@@ -53,9 +53,7 @@ class Stack:
             if settings.kind in KINDS
         }
         if not sources:
-            raise ConfigError(
-                "`kind: columns` covariates exist only at the plots, so there is no grid of them."
-            )
+            raise ConfigError("There is no grid without `covariates` of a kind other than `columns`.")
         refuse_clashes([feature.name for source in sources.values() for feature in source.features], config)
         sources = _keeping(sources, config.features) if config.features else sources
         extents = {source.context.key: source.extents for source in sources.values() if source.extents}

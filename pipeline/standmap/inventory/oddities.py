@@ -20,6 +20,8 @@ def odd_values(table: Table, column: str, values: np.ndarray, unit: str) -> list
                 return [
                     table.describe(beyond, column, f"implausible, over {record} {known}", f"Is it in {unit}?")
                 ]
+    if np.isfinite(values).sum() > 1 and np.nanmin(values) == np.nanmax(values):
+        return [f"{table.source}, column {table.name(column)!r} holds the same value for every plot."]
     positive = values[values > 0]
     if len(positive) >= 10 and (far := values > 6 * np.quantile(positive, 0.9, method="lower")).any():
         return [

@@ -17,7 +17,7 @@ def plots_in_area(training: Training, stack: Stack) -> np.ndarray:
     inside = (rows >= grid.row) & (rows < grid.row + grid.height)
     inside &= (columns >= grid.column) & (columns < grid.column + grid.width)
     inside &= shapely.intersects_xy(stack.area.boundary, x, y)
-    inside[inside] = stack.area.on_mask_at(grid, rows[inside], columns[inside])
+    inside[inside] = stack.area.on_mask(x[inside], y[inside], grid.crs)
     return np.asarray(inside)
 
 

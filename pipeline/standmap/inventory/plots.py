@@ -1,6 +1,7 @@
 """From the plot table, and the tree list if there is one, to one row for each plot."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,8 @@ class Plots:
     units: dict[str, str]
     notes: list[str]
     filled_heights: dict[str, Any] | None = None
+    doubts: Sequence[str] = ()
+    """Those of the notes that point to a likely mistake."""
 
 
 def read_plots(
@@ -77,7 +80,10 @@ def inspect_plots(
     named += [target.column for target in targets.values()]
     table = read_table(plots.path, plots, expect=[name for name in named if name])
     notes: list[str] = []
+    doubts: list[str] = []
 
+    if trees and trees.path == plots.path and (trees.dbh or trees.girth or [""])[0] in table:
+        table = _first_rows(table, plots, [name for name in named if name])
     kept = table.passes(plots.keep)
     if not kept.any():
         raise InputError(f"{table.source}: no row passes `keep: {plots.keep}`.")
@@ -100,7 +106,7 @@ def inspect_plots(
         if target.column:
             with faults.noting():
                 values.loc[kept, name] = _column_values(table.take(kept), name, target.column, target)
-                notes += odd_values(table, target.column, values[name].to_numpy(), target.unit)
+                doubts += odd_values(table, target.column, values[name].to_numpy(), target.unit)
     filled_heights = None
     if trees and from_trees:
         with faults.noting():
@@ -112,7 +118,7 @@ def inspect_plots(
             values[list(from_trees)] = plot_values(stems, from_trees, seed=seed)
             notes += [*stems.table.notes, *stems.notes]
             filled_heights = stems.filled_heights
-    notes += shared_positions(ids[distinct], x[distinct], y[distinct])
+    doubts += shared_positions(ids[distinct], x[distinct], y[distinct])
 
     if crs:
         reasons[(reasons == "") & (np.isnan(x) | np.isnan(y))] = "no coordinates"
@@ -124,7 +130,27 @@ def inspect_plots(
         frame[key] = pd.Series([label or None for label in labels], dtype=object)
     frame["reason"] = reasons
     units = {name: target.unit for name, target in targets.items()}
-    return Plots(frame, values, crs, shapes, table, units, [*table.notes, *notes], filled_heights)
+    return Plots(
+        frame, values, crs, shapes, table, units, [*doubts, *table.notes, *notes], filled_heights, doubts
+    )
+
+
+def _first_rows(table: Table, plots: PlotsSection, named: list[str]) -> Table:
+    """The plots of a sheet that has a row for each tree."""
+    if not plots.id:
+        raise ConfigError("plots.id is needed where the plots and the trees are one sheet.")
+    table = table.take(table.passes(plots.keep))
+    ids = pd.Series(joined([table.labels(name) for name in plots.id]))
+    for name in named:
+        cells = pd.Series(table.text(name))
+        changed = (cells != "") & (cells != cells.groupby(ids).transform("first"))
+        way_out = "If plot numbers recur, add it to plots.id and trees.plot. Else give the plots a file of their own."
+        table.refuse(changed.to_numpy(), name, "changes within a plot", way_out)
+    firsts = np.flatnonzero(~ids.duplicated())
+    part = table.take(firsts)
+    for name in filter(None, (*plots.id, plots.group, plots.stratum)):
+        part.cells[:, table.columns.index(table.name(name))] = table.labels(name)[firsts]
+    return part
 
 
 def _ids(table: Table, plots: PlotsSection, kept: np.ndarray) -> np.ndarray:
@@ -228,11 +254,13 @@ def _refuse_repeated_ids(
 def _column_values(table: Table, name: str, column: str, target: Target) -> np.ndarray:
     values = table.numbers(column, missing=target.missing)
     if not target.allow_negative:
+        codes = np.unique(values[values < 0])
+        code = f"{codes[0]:g}" if len(codes) == 1 else "the code"
         table.refuse(
             values < 0,
             column,
             "below 0",
-            f'If that means "not measured", set `missing: [{np.fmin.reduce(values):g}]` in targets.{name}. '
+            f'If that means "not measured", set `missing: [{code}]` in targets.{name}. '
             "If it is real, set `allow_negative: true` there.",
         )
     if np.isnan(values).all():

@@ -44,7 +44,7 @@ class Training:
         rows = np.flatnonzero(self.table[target].notna())
         if len(rows) < FEWEST_ROWS:
             cells = " Plots in one cell make one row: a smaller `grid.cell` gives more." * bool(
-                self.placement
+                (self.plot_rows >= 0).sum() > len(self.table)
             )
             raise InputError(
                 f"{self.plots.table.source}: {target} has {len(rows)} training rows from {len(self.reasons)} plots, "
@@ -74,8 +74,11 @@ class Training:
         return [f"Plot {listing(members)} is excluded: {reason}." for reason, members in ids if reason]
 
     def exclusions(self) -> str:
-        reasons = [f"{count} x {reason}" for reason, count in self.counts()["reasons"].items()]
-        return f"Excluded: {listing(reasons)}." if reasons else ""
+        reasons = [
+            f"{count} {'plot' if count == 1 else 'plots'}: {reason}"
+            for reason, count in self.counts()["reasons"].items()
+        ]
+        return f"Excluded {listing(reasons)}." if reasons else ""
 
 
 def build_training(
@@ -119,7 +122,7 @@ def build_training(
     named = {feature.name: feature for feature in features}
     training = Training(table.reset_index(drop=True), groups, named, plots, placement, plot_rows, reasons)
     counts = training.counts()
-    level = logging.WARNING if counts["excluded"] else logging.INFO
+    level = logging.WARNING if counts["excluded"] and counts["used"] else logging.INFO
     message = (
         f"{counts['used']} of {counts['read']} plots give {len(table)} training rows. {training.exclusions()}"
     )

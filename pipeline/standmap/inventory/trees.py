@@ -124,7 +124,12 @@ def read_trees(section: TreesSection, plots: PlotList) -> Trees:
     no_stem = ~present.any(axis=1)
     if (tall := no_stem & (height > 1.3)).any():
         cause = "a height but no diameter, so the tree is not counted"
-        problems.append(Problem(part.describe(tall, sizes[0], cause), stops=False))
+        # Crews measure every diameter and only some heights, never the other way round.
+        swapped = bool(tall.sum() >= 5 and tall.mean() > 0.2)
+        way_out = (
+            "Are the two columns swapped? If these stems do not count, leave them out with `keep`." * swapped
+        )
+        problems.append(Problem(part.describe(tall, sizes[0], cause, way_out), stops=swapped))
     threshold = max(section.min_dbh, min((subplot.min_dbh for subplot in section.subplots), default=0))
     thin = present & (dbh > 0) & (dbh < threshold)
     rows, stem = np.nonzero(present & ~thin)

@@ -59,7 +59,7 @@ class MapJob:
 
     def __call__(self, tile: Grid) -> Layers:
         area = self.features.stack.area
-        on_mask = area.on_mask(tile)
+        on_mask = area.mask_share(tile)
         if not on_mask.any():
             return {}
         hectares = (cell_hectares(tile) * on_mask).ravel()

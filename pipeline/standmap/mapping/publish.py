@@ -80,6 +80,11 @@ def is_current(output: Path, *, job: str, key: str) -> bool:
     return record["key"] == key and not unsettled and all(same)
 
 
+def published_in(output: Path) -> set[str]:
+    """The files there that any job wrote."""
+    return {name for record in (output / PRIVATE).glob("*.json") for name in _own_files(output, record.stem)}
+
+
 def withdraw(output: Path, *, job: str) -> None:
     """Remove what `job` published, if anything."""
     if _record(output, job)["files"]:

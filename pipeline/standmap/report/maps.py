@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -17,9 +19,10 @@ from standmap.mapping.job import Mapped
 from standmap.mapping.styles import APPLICABLE, VALUE_COLOURS, class_colours, class_labels, value_range
 from standmap.projection import ground_points
 from standmap.rasters.files import RasterFile, opened
-from standmap.report.figures import INK, PAGE_WIDTH, render
+from standmap.report.figures import BLUE, INK, PAGE_WIDTH, render
 
 MOST_PIXELS = 900
+MOST_ZONES = 2000
 UNMAPPED = "#e9e9e9"
 
 
@@ -77,9 +80,13 @@ class Picture:
 
 
 def draw_map(
-    figure: Figure, target: Mapped, picture: Picture, plots: tuple[np.ndarray, np.ndarray] | None
+    figure: Figure,
+    target: Mapped,
+    picture: Picture,
+    plots: tuple[np.ndarray, np.ndarray] | None = None,
+    zones: Any = (),
 ) -> None:
-    """`plots` are x and y in the grid's CRS."""
+    """`plots` are x and y, and `zones` polygons, in the grid's CRS."""
     axes, (low, high) = figure.subplots(), value_range(target)
     image = picture.draw(axes, cmap=VALUE_COLOURS, vmin=low, vmax=high)
     figure.colorbar(
@@ -92,17 +99,28 @@ def draw_map(
     handles: list[Any] = [Patch(color=UNMAPPED, label="Not mapped")] if picture.values.mask.any() else []
     if plots is not None:
         rows, columns = picture.grid.positions(*plots)
+        # Where little is mapped, as with clouds clipped to the plots, dots would hide it all.
+        hollow = (
+            {"markerfacecolor": "none", "markeredgecolor": INK} if picture.values.mask.mean() > 0.95 else {}
+        )
         marker: dict[str, Any] = {
             "marker": "o",
             "linestyle": "",
             "color": INK,
             "markeredgecolor": "white",
             "markeredgewidth": 0.4,
-        }
+        } | hollow
         axes.plot(
             columns, rows, **marker, markersize=3.2 if len(rows) < 2000 else 1.2, rasterized=len(rows) > 300
         )
         handles.append(Line2D([], [], **marker, label="Plots"))
+    if 0 < len(zones) <= MOST_ZONES:
+        rings = shapely.get_rings(shapely.get_parts(zones))
+        lines = [
+            np.column_stack(picture.grid.positions(*shapely.get_coordinates(ring).T)[::-1]) for ring in rings
+        ]
+        axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.7, rasterized=True))
+        handles.append(Line2D([], [], color=BLUE, label="Zones"))
     if handles:
         _legend(axes, handles)
 
@@ -143,5 +161,5 @@ def write_preview(target: Mapped, folder: Path) -> None:
     picture = Picture.read(folder / f"{target.name}.tif")
     size = 0.75 * PAGE_WIDTH, picture.height(0.75 * PAGE_WIDTH)
     (folder / f"{target.name}.png").write_bytes(
-        render(lambda figure: draw_map(figure, target, picture, None), "png", *size)
+        render(lambda figure: draw_map(figure, target, picture), "png", *size)
     )

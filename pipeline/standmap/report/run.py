@@ -39,6 +39,7 @@ class Results:
     totals: dict[str, pd.DataFrame] = field(default_factory=dict)
     # The targets whose rasters are beside the page.
     mapped: dict[str, Mapped] = field(default_factory=dict)
+    zones: Any = ()
 
 
 def write_report(results: Results, folder: Path) -> None:
@@ -76,12 +77,11 @@ def _section(name: str, results: Results, folder: Path) -> dict[str, Any]:
         "zone_count": len(totals) - 1,
         "worst": _worst_plots(name, results.plots),
     }
-    return section | (
-        _pictures(results.mapped[name], results.plots, folder) if name in results.mapped else {}
-    )
+    return section | (_pictures(results.mapped[name], results, folder) if name in results.mapped else {})
 
 
-def _pictures(target: Mapped, plots: geopandas.GeoDataFrame | None, folder: Path) -> dict[str, Any]:
+def _pictures(target: Mapped, results: Results, folder: Path) -> dict[str, Any]:
+    plots = results.plots
     picture, places = maps.Picture.read(folder / f"{target.name}.tif"), None
     if plots is not None:
         centres = shapely.centroid(plots.geometry[plots[f"{target.name} held out"].notna()].to_numpy())
@@ -89,7 +89,7 @@ def _pictures(target: Mapped, plots: geopandas.GeoDataFrame | None, folder: Path
             shapely.get_x(centres), shapely.get_y(centres), plots.crs.to_wkt(), picture.grid.crs
         )
     main, trust = (
-        partial(maps.draw_map, target=target, picture=picture, plots=places),
+        partial(maps.draw_map, target=target, picture=picture, plots=places, zones=results.zones),
         partial(maps.draw_trust, target=target, folder=folder),
     )
     pictures = {

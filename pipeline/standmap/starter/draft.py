@@ -13,7 +13,7 @@ HEADER = """\
 # Paths are relative to this file.
 """
 FOOTER = """\
-  # Give a raster `valid: [lowest, highest]` if it holds codes for water or fill.
+# Give a raster `valid: [lowest, highest]` if it holds codes for water or fill.
 
 # zones: stands.gpkg    # polygons that get totals of their own
 selection: auto

@@ -55,12 +55,12 @@ def describe_field_data(draft: Draft, tables: Sequence[Table], extents: Sequence
         for one in tables
         if one not in trees and (one.geometry is not None or (column(one, "x") and column(one, "y")))
     ]
-    if not placed:
+    if not placed and not trees:
         draft.questions.append("no table of plots with coordinates was found. Add `plots` and `targets`.")
         return
-    plots = min(placed, key=lambda table: (column(table, "plot") is None, len(table.settings.path)))
+    plots = min(placed or trees, key=lambda table: (column(table, "plot") is None, len(table.settings.path)))
     _describe_plots(draft, plots, extents)
-    measured = _describe_columns(draft, plots)
+    measured = bool(placed) and _describe_columns(draft, plots)
     if trees and "id" in draft.sections["plots"]:
         _describe_trees(draft, max(trees, key=len), plots, active=not measured)
     elif not measured:
@@ -77,7 +77,11 @@ def _describe_plots(draft: Draft, table: Table, extents: Sequence[Grid]) -> None
     draft.set("plots", "path", draft.relative(table.settings.path))
     if plot := column(table, "plot"):
         draft.set("plots", "id", plot)
-    if table.geometry is None:
+    if table.geometry is None and not (column(table, "x") and column(table, "y")):
+        draft.questions.append(
+            "the plots have no coordinates, so they make no map. `standmap plots` gives their values."
+        )
+    elif table.geometry is None:
         x, y = str(column(table, "x")), str(column(table, "y"))
         draft.set("plots", "x", x)
         draft.set("plots", "y", y)
@@ -85,9 +89,8 @@ def _describe_plots(draft: Draft, table: Table, extents: Sequence[Grid]) -> None
             draft.set("plots", "crs", crs, "guessed from the coordinates: confirm it")
         else:
             draft.set("plots", "crs", "EPSG:32723", active=False)
-            draft.questions.append(
-                "set plots.crs. The coordinates fit no covariate's system; are x and y swapped?"
-            )
+            hint = " They fit no covariate's: are x and y swapped?" if extents else ""
+            draft.questions.append(f"set plots.crs, the system of the coordinates.{hint}")
     if group := column(table, "group"):
         draft.set("plots", "group", group, "kept together in validation")
     draft.set("plots", "radius", 15, "metres: train on each plot's own circle, not its cell", active=False)

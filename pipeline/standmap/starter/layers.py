@@ -86,6 +86,9 @@ def describe_rasters(draft: Draft, paths: Sequence[Path]) -> list[Grid]:
         lone = len(files) == 1
         name = plain_word(Path(files[0].path if lone else pattern).stem) or Path(pattern).parent.name
         where = {"path": draft.relative(files[0].path if lone else pattern)}
+        if lone and _is_mask(name, files[0]):
+            draft.set("grid", "mask", where["path"], "map only where it is non-zero")
+            continue
         settings, remark = _settings(name, files)
         suspect = bool(TARGET_LIKE.search(plain_word(draft.relative(pattern))))
         remark = "left off, as it may hold what is being mapped" if suspect else remark
@@ -98,6 +101,11 @@ def describe_rasters(draft: Draft, paths: Sequence[Path]) -> list[Grid]:
         )
         extents += [] if suspect else [file.grid for file in files]
     return extents
+
+
+def _is_mask(name: str, file: RasterFile) -> bool:
+    values = set(sample(file.grid, Band(file, valid=(-9000, 1e30)).read))
+    return bool(re.search("mask|forest|floresta", name)) and file.count == 1 and values in ({1}, {0, 1})
 
 
 def _settings(name: str, files: list[RasterFile]) -> tuple[dict[str, Any], str]:

@@ -67,6 +67,9 @@ def model_based_errors(
     # Both count the chance in the plots' own mean, so only what the refits or a bias show beyond it is added.
     counted = min(differences[0], reliability.level_variance)
     variance = differences + (np.maximum(refits, reliability.bias**2) - counted).clip(lower=0)
+    # No plot shows how errors behave where the model extrapolates, so there they are taken to be all alike.
+    beyond = (sums["extrapolated"] / sums["mapped"])[variance.index]
+    variance += (beyond * pd.Series(sds).groupby(parts).mean()) ** 2
     groups = len(np.unique(reliability.groups))
     errors.loc[variance.index, "se"] = np.sqrt(variance)
     errors.loc[variance.index, "df"] = np.fmin((HALVES - 1) * (variance / refits) ** 2, groups - 1)

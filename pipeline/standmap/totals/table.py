@@ -44,10 +44,7 @@ def totals_table(
         estimates["mean"],
         estimates["se"],
     )
-    for level in LEVELS:
-        reach = stdtrit(estimates["df"], 0.5 + level / 200) * estimates["se"]
-        table[f"mean_lower_{level}"] = (table["mean"] - reach).clip(lower=lowest)
-        table[f"mean_upper_{level}"] = table["mean"] + reach
+    table = with_intervals(table, estimates["df"], lowest)
     if survey:
         table = table.join(_plots_only(survey, len(table)))
     return with_totals(table, name, unit)
@@ -92,6 +89,14 @@ def _plots_only(survey: Survey, parts: int) -> pd.DataFrame:
         rows[part] = {"plots": inside.sum(), "plots_only_mean": mean, "plots_only_mean_se": se}
     table = pd.DataFrame.from_dict(rows, orient="index").reindex(range(parts))
     return table.assign(plots=table["plots"].fillna(0).astype(int))
+
+
+def with_intervals(table: pd.DataFrame, df: pd.Series, lowest: float | None) -> pd.DataFrame:
+    for level in LEVELS:
+        reach = stdtrit(df, 0.5 + level / 200) * table["mean_se"]
+        table[f"mean_lower_{level}"] = (table["mean"] - reach).clip(lower=lowest)
+        table[f"mean_upper_{level}"] = table["mean"] + reach
+    return table
 
 
 def with_totals(table: pd.DataFrame, name: str, unit: str) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from standmap.config.outputs import ZonesSection
-from standmap.errors import InputError, suggest
+from standmap.errors import InputError, listing, suggest
 from standmap.grid import Grid, reproject_shapes
 from standmap.polygons import read_polygons
 from standmap.projection import describe_move, refuse_ballpark
@@ -63,6 +63,21 @@ class Zones:
     @cached_property
     def _tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.shapes)
+
+    def doubts(self, grid: Grid) -> list[str]:
+        """Why the zones may not add up to the whole."""
+        names, found = np.array(self.names), []
+        first, second = self._tree.query(self.shapes, predicate="intersects")
+        first, second = first[first < second], second[first < second]
+        shared = shapely.area(shapely.intersection(self.shapes[first], self.shapes[second]))
+        if (twice := shared > 0.01 * abs(grid.lattice.determinant)).any():
+            pairs = listing(
+                f"{a} and {b}" for a, b in zip(names[first[twice]], names[second[twice]], strict=True)
+            )
+            found.append(f"Zones {pairs} overlap, and each counts the ground that they share.")
+        if (away := np.delete(names, self.near(grid))).size:
+            found.append(f"Zone {listing(away)} lies off the map, and gets no total.")
+        return found
 
     def near(self, window: Grid) -> np.ndarray:
         return np.sort(self._tree.query(shapely.box(*window.bounds)))

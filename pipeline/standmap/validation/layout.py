@@ -76,7 +76,7 @@ class Layout:
         found = np.empty((0, 2), int)
         for start in range(0, len(cells), MAP_POINTS // 4):
             part = cells[start : start + MAP_POINTS // 4]
-            part = part[stack.area.on_mask_at(grid, *part.T)]
+            part = part[stack.area.on_mask(*grid.coordinates(part[:, 0] + 0.5, part[:, 1] + 0.5), grid.crs)]
             found = np.concatenate([found, part[_has_data(stack, part, self.workers)]])
             if len(found) >= MAP_POINTS:
                 break

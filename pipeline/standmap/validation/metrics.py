@@ -36,7 +36,7 @@ def scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
         "mre": 100 * float(np.abs(errors[measured] / observed[measured]).mean()) if measured.any() else None,
         "r2": r2,
         "r2_pearson": round(max(correlation, 0.0) ** 2, 12),
-        "skill": next(name for name, below in SKILL.items() if r2 < below),
+        "skill": next(name for name, below in SKILL.items() if round(r2, 2) < below),
     }
 
 

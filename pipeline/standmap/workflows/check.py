@@ -23,6 +23,7 @@ from standmap.polygons import read_polygons
 from standmap.projection import crs_label
 from standmap.rasters.files import RasterFile, opened
 from standmap.resources import Resources
+from standmap.totals.zones import Zones
 from standmap.web import forget_answers
 
 
@@ -56,7 +57,14 @@ def check(
         with found.faults.noting():
             stack = Stack.open(sound, fallback=lambda: plots_extent(plots) if plots else None)
             _describe(stack, found)
-    if plots and (plots.crs or not found.faults):
+    if stack:
+        with found.faults.noting():
+            found.warnings += Zones.read(sound.zones, stack.grid, ballpark=sound.grid.ballpark).doubts(
+                stack.grid
+            )
+    if not sound.covariates:
+        found.warnings.append("Without `covariates`, only `standmap plots` can use this config.")
+    elif plots and (plots.crs or not found.faults):
         with found.faults.noting():
             _check_training(sound, plots, stack, found, resources)
     if stack and not found.faults:

@@ -95,6 +95,7 @@ def write_maps(
         write_preview(target, draft.folder)
     write_totals(results.totals, maps.zones, stack.area, stack.grid, draft.folder)
     write_item(maps, results.summary, config.date, draft.folder)
+    results.zones = maps.zones.shapes
     results.mapped = {target.name: target for target in maps.targets}
 
 

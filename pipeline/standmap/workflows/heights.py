@@ -76,6 +76,10 @@ def read_tree_list(
     part = table.take(chosen)
     heights, metres = read_heights(part, height, height_unit)
     diameters = read_diameters(part, dbh, dbh_unit)
+    if (lacking := (heights > 0) & np.isnan(diameters)).sum() >= 5 and lacking.mean() > 0.2:
+        part.refuse(
+            lacking, dbh, "a height but no diameter", "Are --dbh and --height swapped? Else use --keep."
+        )
     for note in table.notes:
         log.info(note)
     _warn_of_outliers(part, height, diameters, heights)
@@ -92,6 +96,12 @@ def _warn_of_outliers(table: Table, column: str, dbh: np.ndarray, height: np.nda
 
 def _check_table_output(trees: TreeList, output: Path, added: Sequence[str]) -> None:
     check_output(output, suffixes=[".csv", ".txt", ""], table=trees.table)
+    if output.is_file() and output.stat().st_size:
+        with output.open("rb") as file:
+            if added[0].encode() not in file.read(2**16):
+                raise ConfigError(
+                    f"{output} exists, and is no earlier output of this command. Choose another name."
+                )
     for name in added:
         if name in trees.table:
             raise InputError(f"{trees.table.source} already has a column {name!r}. Rename or remove it.")

@@ -9,6 +9,7 @@ import shapely
 
 from standmap.errors import ConfigError, InputError
 from standmap.locations import natural_order
+from standmap.mapping.publish import published_in
 from standmap.rasters.files import RASTER_SUFFIXES
 from standmap.starter.draft import Draft
 from standmap.starter.field import describe_field_data
@@ -39,7 +40,6 @@ def init(folder: str | PathLike[str] = ".") -> tuple[Path, list[str]]:
     if clouds := ending_in(CLOUDS):
         extents += describe_clouds(draft, clouds)
     if not any(entry.active for entry in draft.sections["covariates"].values()):
-        draft.add("covariates", "position", {"kind": "coordinates"})
         draft.questions.append("no rasters or point clouds were found. Add them under `covariates`.")
     draft.set("grid", "cell", LIDAR_CELL if clouds else 100, "metres")
     tables = _tables(ending_in(TABLES)[:MOST_TABLES])
@@ -58,7 +58,8 @@ def _files(folder: Path) -> list[Path]:
         folders[:] = [
             name for name in folders if name[0] != "." and not Path(root, name, ".standmap").exists()
         ]
-        files += [Path(root, name) for name in names if name[0] not in ".~"]
+        written = published_in(Path(root))
+        files += [Path(root, name) for name in names if name[0] not in ".~" and name not in written]
         if len(files) > MOST_FILES:
             raise ConfigError(f"{folder} holds over {MOST_FILES:,} files. Give the folder of one project.")
     return sorted(files, key=lambda file: natural_order(str(file)))

@@ -16,13 +16,17 @@ log = logging.getLogger(__name__)
 def open_plots(config: Config) -> Plots:
     plots = read_plots(_plots_section(config), config.targets, config.trees, seed=config.seed)
     for note in plots.notes:
-        log.info(note)
+        log.log(logging.WARNING if note in plots.doubts else logging.INFO, note)
     return plots
 
 
 def open_covariates(config: Config) -> Stack | None:
     """The stack, unless every covariate is a column of the plots."""
     section = _plots_section(config)
+    if not config.covariates:
+        raise ConfigError(
+            "A model needs `covariates`. For the plots' own values and means, use `standmap plots`."
+        )
     gridded = any(settings.kind in KINDS for settings in config.covariates.values())
     return Stack.open(config, fallback=lambda: plots_extent(read_plots(section, {}))) if gridded else None
 

@@ -71,6 +71,8 @@ def _work(
 ) -> Results:
     cache, workers = Cache(config.cache_folder), resources.workers
     zones = Zones.read(config.zones, stack.grid, ballpark=config.grid.ballpark) if stack else None
+    for doubt in zones.doubts(stack.grid) if stack and zones else ():
+        log.warning(doubt)
     training = build_training(config, open_plots(config), stack, workers=workers, cache=cache)
     fits, key = fit_targets(config, training, stack, cache, workers=workers)
     held_out = {f"{name} held out": pd.Series(fit.held_out, fit.rows) for name, fit in fits.items()}

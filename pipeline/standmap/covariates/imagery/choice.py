@@ -132,7 +132,17 @@ def stored_numbers_in(scenes: Sequence[Scene], key: str) -> str:
             f"{key}: {verdicts[True]} holds reflectance but {verdicts[False]} holds stored numbers, "
             "so they cannot be joined. Bring them to one scale, or make each a covariate."
         )
+    _warn_if_inverted(scenes[0], key)
     return verdicts.get(False, "")
+
+
+def _warn_if_inverted(scene: Scene, key: str) -> None:
+    if not scene.is_as_delivered and {"red", "nir"} <= set(scene.roles):
+        red, nir = scene.sample("red"), scene.sample("nir")
+        if red.size and nir.size and np.median(nir) < 0.8 * np.median(red):
+            logger.warning(
+                "%s: nir is mostly below red in %s, unlike any forest. Check `bands`.", key, scene.name
+            )
 
 
 def _typical_values(scene: Scene, role: str, key: str) -> np.ndarray:

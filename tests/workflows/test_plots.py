@@ -1,0 +1,100 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from builders import command
+from standmap.errors import InputError
+from standmap.workflows.plots import summarise_plots
+
+
+def inventory(path, **trees):
+    columns = {"plot": "PLOT", "dbh": "DBH", "height": "TH", "plot_area": "PLOT_AREA"} | trees
+    return {
+        "plots": {
+            "path": str(path),
+            "id": "PLOT",
+            "stratum": "STRATA",
+            "design": "probability",
+            "strata": {"2": 45, "4": 51},
+        },
+        "trees": {"path": str(path), **columns},
+        "targets": {"basal_area": {"from": "basal_area"}},
+    }
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    dbh = np.random.default_rng(0).uniform(10, 20, 120).round(1)
+    heights = np.where(np.arange(120) % 5, np.nan, dbh + 5)
+    trees = {
+        "STRATA": [2] * 60 + [4] * 60,
+        "PLOT": np.arange(120) // 20,
+        "PLOT_AREA": 200,
+        "DBH": dbh,
+        "TH": heights,
+    }
+    pd.DataFrame(trees).to_csv(tmp_path / "trees.csv", index=False)
+    return tmp_path / "trees.csv"
+
+
+def check_against_pandas(path, output):
+    trees = pd.read_csv(path)
+    per_plot = (
+        (np.pi * trees["DBH"] ** 2 / 4 / trees["PLOT_AREA"]).groupby([trees["STRATA"], trees["PLOT"]]).sum()
+    )
+    np.testing.assert_allclose(pd.read_csv(output / "plot_values.csv")["basal_area"], per_plot)
+    whole, by_stratum = pd.read_csv(output / "plot_means.csv").iloc[0], per_plot.groupby(level=0)
+    assert whole["total"] == pytest.approx(by_stratum.mean() @ [45, 51])
+    assert whole["total_se"] == pytest.approx(np.linalg.norm(by_stratum.sem() * [45, 51]))
+
+
+def test_one_sheet_of_trees_gives_plot_values_and_a_stratified_total(sheet, tmp_path, capsys):
+    (tmp_path / "standmap.yaml").write_text(json.dumps(inventory(sheet)))
+    assert command("check", tmp_path / "standmap.yaml") == 0
+    assert command("run", tmp_path / "standmap.yaml") == 2
+    assert "standmap plots" in capsys.readouterr().err
+    assert command("plots", tmp_path / "standmap.yaml") == 0
+    check_against_pandas(sheet, tmp_path / "out")
+
+
+def test_a_real_eucalyptus_inventory(real_data, tmp_path):
+    summarise_plots(inventory(real_data / "eucalyptus-trees/inventory.csv"), output=tmp_path)
+    check_against_pandas(real_data / "eucalyptus-trees/inventory.csv", tmp_path)
+
+
+def test_a_plots_column_must_not_change_among_its_trees(sheet, tmp_path):
+    pd.read_csv(sheet).assign(STRATA=lambda trees: trees["STRATA"].where(trees.index != 7, 4)).to_csv(
+        sheet, index=False
+    )
+    with pytest.raises(InputError, match=r"row 9.*changes within a plot"):
+        summarise_plots(inventory(sheet), output=tmp_path)
+
+
+def test_swapped_diameters_and_heights_stop(sheet, tmp_path, capsys):
+    with pytest.raises(InputError, match="swapped"):
+        summarise_plots(inventory(sheet, dbh="TH", height="DBH"), output=tmp_path)
+    assert (
+        command("heights", sheet, "--dbh", "TH", "--height", "DBH", "--output", tmp_path / "filled.csv") == 3
+    )
+    assert "swapped" in capsys.readouterr().err
+
+
+def test_heights_replaces_its_own_output_but_no_other_file(sheet, tmp_path):
+    words = [
+        "heights",
+        sheet,
+        "--dbh",
+        "DBH",
+        "--height",
+        "TH",
+        "--method",
+        "curves",
+        "--output",
+        tmp_path / "a.csv",
+    ]
+    assert (command(*words), command(*words)) == (0, 0)
+    (tmp_path / "a.csv").write_text("felled,trees\n1,2\n")
+    assert command(*words) == 2
+    assert (tmp_path / "a.csv").read_text() == "felled,trees\n1,2\n"
