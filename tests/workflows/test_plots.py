@@ -44,7 +44,9 @@ def check_against_pandas(path, output):
     per_plot = (
         (np.pi * trees["DBH"] ** 2 / 4 / trees["PLOT_AREA"]).groupby([trees["STRATA"], trees["PLOT"]]).sum()
     )
-    np.testing.assert_allclose(pd.read_csv(output / "plot_values.csv")["basal_area"], per_plot)
+    np.testing.assert_allclose(
+        pd.read_csv(output / "plot_values.csv")["basal_area"], per_plot.sort_index(level=1)
+    )
     whole, by_stratum = pd.read_csv(output / "plot_means.csv").iloc[0], per_plot.groupby(level=0)
     assert whole["total"] == pytest.approx(by_stratum.mean() @ [45, 51])
     assert whole["total_se"] == pytest.approx(np.linalg.norm(by_stratum.sem() * [45, 51]))

@@ -1,6 +1,8 @@
 """Features at the plots, reading only the blocks near them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,42 +33,63 @@ def sample_stack(
     cache: Cache | None = None,
 ) -> pd.DataFrame:
     """Every feature at these cells of the grid's lattice or, if given, over the polygons centred in them."""
-    values = {name: np.full(len(rows), np.nan, np.float32) for name in stack.features}
     where = [stack.grid.crs, stack.grid.lattice[:6], rows, columns, radius, shapely.to_wkb(polygons)]
-    tasks, unsaved = [], {}
-    for key, source in stack.sources.items():
-        if cache:
-            file = cache.file("plots", [where, stack.made_from(key, source.files)])
-            kept, names = file.load() or {}, [feature.name for feature in source.features]
-            if kept.keys() >= set(names):
-                values |= {name: kept[name] for name in names}
-                continue
-            unsaved[file] = kept | {name: values[name] for name in names}
-        side = int(np.clip(source.block_metres / stack.grid.cell_metres, 1, MOST_BLOCK_CELLS))
+    values: dict[str, np.ndarray] = {}
+    files = {
+        key: cache.file("plots", [where, stack.made_from(key, source.files)])
+        for key, source in stack.sources.items()
+        if cache
+    }
+    kept = {key: file.load() or {} for key, file in files.items()}
+    for arrays in kept.values():
+        values |= arrays
+    if missing := [name for name in stack.features if name not in values]:
+        footprints = None if polygons is None else Footprints(polygons, stack.grid, radius)
+        step = "Reading covariates at the plots"
+        found = sample_features(stack, missing, rows, columns, footprints, workers=workers, step=step)
+        values |= {name: found[name].to_numpy() for name in missing}
+        for key, names in stack.by_source(missing).items() if cache else ():
+            files[key].save(kept[key] | {name: values[name] for name in names})
+    return pd.DataFrame({name: values[name] for name in stack.features})
+
+
+def sample_features(
+    stack: Stack,
+    names: Sequence[str],
+    rows: np.ndarray,
+    columns: np.ndarray,
+    footprints: Footprints | None = None,
+    *,
+    workers: int,
+    step: str = "",
+) -> pd.DataFrame:
+    """Some features at scattered cells, or over a footprint in each. Progress is shown for a named `step`."""
+    values = {name: np.full(len(rows), np.nan, np.float32) for name in names}
+    tasks = []
+    for key, own in stack.by_source(names).items():
+        side = int(np.clip(stack.sources[key].block_metres / stack.grid.cell_metres, 1, MOST_BLOCK_CELLS))
         places = pd.DataFrame({"row": rows // side, "column": columns // side})
         blocks = [members for _, members in sorted(places.groupby(["row", "column"]).indices.items())]
         tasks += [
-            (source, blocks[at : at + BLOCKS_PER_TASK]) for at in range(0, len(blocks), BLOCKS_PER_TASK)
+            (key, own, blocks[at : at + BLOCKS_PER_TASK]) for at in range(0, len(blocks), BLOCKS_PER_TASK)
         ]
 
-    def fill(task: tuple[Source, Sequence[np.ndarray]]) -> None:
-        source, blocks = task
-        names = [feature.name for feature in source.features]
+    def fill(key: str, own: list[str], blocks: Sequence[np.ndarray]) -> None:
         with reading():
             for members in blocks:
-                if polygons is None:
-                    found = _at_cells(source, names, stack.grid, rows[members], columns[members])
+                if footprints is None:
+                    found = _at_cells(stack.sources[key], own, stack.grid, rows[members], columns[members])
                 else:
-                    found = source.compute(Footprints(polygons[members], stack.grid, radius), names)
-                for name in names:
+                    found = stack.sources[key].compute(
+                        replace(footprints, polygons=footprints.polygons[members]), own
+                    )
+                for name in own:
                     values[name][members] = found[name]
         advance()
 
-    with progress("Reading covariates at the plots", len(tasks)) as advance:
-        thread_map(lambda task: patiently(lambda: fill(task)), tasks, workers)
-    for file, arrays in unsaved.items():
-        file.save(arrays)
-    return pd.DataFrame(values)
+    with progress(step, len(tasks)) if step else nullcontext(lambda: None) as advance:
+        thread_map(lambda task: patiently(lambda: fill(*task)), tasks, workers)
+    return pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
 
 
 def _at_cells(

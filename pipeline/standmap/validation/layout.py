@@ -9,11 +9,10 @@ from scipy.stats.qmc import Halton
 
 from standmap.cache import Cache
 from standmap.covariates.cached import topped_up
+from standmap.covariates.sampling import sample_features
 from standmap.covariates.stack import Stack
 from standmap.projection import LONGITUDE_LATITUDE, measures_in_metres, reproject
-from standmap.retry import patiently
 from standmap.stamps import stamp
-from standmap.threads import thread_map
 
 MAP_POINTS = 1000
 BATCH = 4000
@@ -105,15 +104,7 @@ def _has_data(stack: Stack, cells: np.ndarray, workers: int) -> np.ndarray:
         if source.extents
     ]
     names = [feature.name for feature in cheapest if feature.cost <= MOST_COST]
-    known = np.ones(len(cells), bool)
-
-    def test(members: np.ndarray) -> None:
-        rows, columns = cells[members].T
-        window = stack.grid.spanning(rows + 0.5, columns + 0.5)
-        for values in patiently(lambda: stack.compute(window, names)).values():
-            known[members] &= np.isfinite(values[rows - window.row, columns - window.column])
-
-    if names and len(cells):
-        blocks = np.unique(cells // 32, axis=0, return_inverse=True)[1]
-        thread_map(test, [np.flatnonzero(blocks == block) for block in range(blocks.max() + 1)], workers)
-    return known
+    rows, columns = cells.T
+    return np.asarray(
+        np.isfinite(sample_features(stack, names, rows, columns, workers=workers).to_numpy()).all(axis=1)
+    )

@@ -4,15 +4,17 @@ import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from standmap.cache import Cache, digest
 from standmap.config.schema import Config
 from standmap.errors import GateError
 from standmap.mapping.publish import Draft, is_current, point_to_latest, publishing, withdraw
-from standmap.report.run import Results, write_report
 from standmap.stamps import stamp
 from standmap.workflows.provenance import write_json
+
+if TYPE_CHECKING:
+    from standmap.report.run import Results
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +23,14 @@ JOB = "maps"
 FAILED = "failed"
 
 
+class Work(NamedTuple):
+    # The files that it will write, besides the summary and the report.
+    names: list[str]
+    carry_out: Callable[[Draft], "Results"]
+
+
 def publish_results(
-    config: Config, *, command: str, inputs: list[str], names: list[str], work: Callable[[Draft], Results]
+    config: Config, *, command: str, inputs: list[str], plan: Callable[[], Work]
 ) -> dict[str, Any]:
     """Do the work, unless the output already holds its results, and return the summary."""
     output = Path(config.output)
@@ -30,6 +38,7 @@ def publish_results(
     if is_current(output, job=JOB, key=key):
         log.info("%s is up to date.", output)
     else:
+        names, work = plan()
         with publishing(
             output, job=JOB, names=[*names, "summary.json", "report.html"], inputs=inputs, key=key
         ) as draft:
@@ -50,6 +59,8 @@ def publish_results(
     return dict(json.loads((output / "summary.json").read_bytes()))
 
 
-def _describe(results: Results, folder: Path) -> None:
+def _describe(results: "Results", folder: Path) -> None:
+    from standmap.report.run import write_report
+
     write_json(results.summary, folder / "summary.json")
     write_report(results, folder)

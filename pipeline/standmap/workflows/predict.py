@@ -20,7 +20,7 @@ from standmap.totals.zones import Zones
 from standmap.uncertainty.drift import drift
 from standmap.workflows.deliver import map_files, map_targets, write_maps
 from standmap.workflows.fitting import Fit, load_fits
-from standmap.workflows.job import publish_results
+from standmap.workflows.job import Work, publish_results
 from standmap.workflows.provenance import command_line, describe_stack, input_files, provenance
 
 # Unless the config says otherwise, a map may extrapolate on this share of its area, or on this much more than at first.
@@ -63,8 +63,9 @@ def predict(
         config,
         command=command_line("predict", config, "--model", str(folder)),
         inputs=inputs,
-        names=map_files(recipe["breaks"]),
-        work=partial(_work, config, stack, fits, recipe, key, inputs, resources),
+        plan=lambda: Work(
+            map_files(recipe["breaks"]), partial(_work, config, stack, fits, recipe, key, inputs, resources)
+        ),
     )
 
 

@@ -1,38 +1,15 @@
 """The main job: from plots and covariates to validated maps."""
 
 import datetime
-import logging
 from functools import partial
 from os import PathLike
 from typing import Any
 
-import pandas as pd
-
-from standmap.cache import Cache
 from standmap.config.load import ConfigLike, load_config
-from standmap.config.schema import Config
-from standmap.covariates.recipe import recipe_of
-from standmap.covariates.stack import Stack
-from standmap.inventory.outputs import plots_frame, plots_in_area
-from standmap.inventory.training import Training, build_training
-from standmap.mapping.gates import map_failures, score_failures
-from standmap.mapping.publish import Draft
-from standmap.polygons import write_features
-from standmap.report.run import Results
 from standmap.resources import Resources
-from standmap.tables import write_csv
-from standmap.totals.survey import Survey
-from standmap.totals.tally import Tally
-from standmap.totals.zones import Zones
-from standmap.workflows.deliver import map_files, map_targets, write_maps
-from standmap.workflows.fitting import Fit, fit_targets, save_fits
-from standmap.workflows.job import publish_results
-from standmap.workflows.prepare import open_covariates, open_plots
-from standmap.workflows.provenance import command_line, describe_stack, input_files, provenance
-
-log = logging.getLogger(__name__)
-
-FILES = ("training.csv", "plots.gpkg", "model/model.json", "model/arrays.npz")
+from standmap.workflows.job import Work, publish_results
+from standmap.workflows.prepare import open_covariates
+from standmap.workflows.provenance import command_line, input_files
 
 
 def run(
@@ -51,96 +28,13 @@ def run(
     """
     config = load_config(config, output=output, date=date)
     resources, stack = Resources.of(workers, memory, tile, scheduler), open_covariates(config)
-    mappable = all(source.kind != "columns" for source in config.covariates.values())
-    breaks = {name: target.classes for name, target in config.targets.items()}
+
+    def plan() -> Work:
+        # Imported only now, so that an unchanged rerun does not wait for the models and the report.
+        from standmap.workflows.fit_and_map import fit_and_map, output_names
+
+        return Work(output_names(config), partial(fit_and_map, config, stack, resources))
+
     return publish_results(
-        config,
-        command=command_line("run", config),
-        inputs=input_files(config, stack),
-        names=[*FILES, *(map_files(breaks) if mappable else ())],
-        work=partial(_work, config, stack, breaks if mappable else None, resources),
+        config, command=command_line("run", config), inputs=input_files(config, stack), plan=plan
     )
-
-
-def _work(
-    config: Config,
-    stack: Stack | None,
-    breaks: dict[str, list[float]] | None,
-    resources: Resources,
-    draft: Draft,
-) -> Results:
-    cache, workers = Cache(config.cache_folder), resources.workers
-    zones = Zones.read(config.zones, stack.grid, ballpark=config.grid.ballpark) if stack else None
-    for doubt in zones.doubts(stack.grid) if stack and zones else ():
-        log.warning(doubt)
-    training = build_training(config, open_plots(config), stack, workers=workers, cache=cache)
-    fits, key = fit_targets(config, training, stack, cache, workers=workers)
-    held_out = {f"{name} held out": pd.Series(fit.held_out, fit.rows) for name, fit in fits.items()}
-    plots = plots_frame(training, stack, pd.DataFrame(held_out))
-    results = Results(_summary(config, training, stack, fits, workers), fits, plots)
-    failures = results.summary["failed_gates"]
-    if not (stack and zones is not None and breaks):
-        log.warning("No map is made: `kind: columns` covariates exist only at the plots.")
-    elif not failures:
-        surveyor = (
-            partial(_survey, config, training, stack, zones, fits)
-            if config.plots and config.plots.design
-            else None
-        )
-        maps = map_targets(
-            config,
-            stack,
-            zones,
-            fits,
-            results,
-            breaks=breaks,
-            fits_key=key,
-            resources=resources,
-            places=training.table[["x", "y"]].to_numpy(),
-            surveyor=surveyor,
-        )
-        for name, target in results.summary["targets"].items():
-            failures += map_failures(name, target["map"], config.gates)
-        if not failures:
-            write_maps(config, stack, maps, results, draft, workers=workers)
-    write_csv(training.table, draft.folder / "training.csv")
-    write_features(plots, draft.folder / "plots.gpkg")
-    seen = {name: target.get("map") for name, target in results.summary["targets"].items()}
-    save_fits(
-        fits,
-        recipe_of(config, stack, training.features) | {"maps": seen, "breaks": breaks},
-        draft.folder / "model",
-    )
-    return results
-
-
-def _survey(
-    config: Config,
-    training: Training,
-    stack: Stack,
-    zones: Zones,
-    fits: dict[str, Fit],
-    name: str,
-    tally: Tally,
-) -> Survey:
-    assert config.plots is not None
-    held_out, areas = pd.Series(fits[name].held_out, fits[name].rows), tally.sums["mapped"].to_numpy()[1:]
-    return Survey.of(training, config.plots, name, held_out, plots_in_area(training, stack), zones, areas)
-
-
-def _summary(
-    config: Config, training: Training, stack: Stack | None, fits: dict[str, Fit], workers: int
-) -> dict[str, Any]:
-    plots = training.counts() | {"notes": training.plots.notes, "heights": training.plots.filled_heights}
-    return {
-        "plots": plots | {"transformation": training.placement and training.placement.move},
-        "targets": {name: fit.summary() for name, fit in fits.items()},
-        "failed_gates": [
-            line for name, fit in fits.items() for line in score_failures(name, fit.validation, config.gates)
-        ],
-        "classes": {
-            name: list(feature.labels) for name, feature in training.features.items() if feature.labels
-        },
-        **(describe_stack(stack) if stack else {}),
-        **provenance(config, input_files(config, stack), workers=workers),
-    }
