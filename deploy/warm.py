@@ -18,7 +18,7 @@ with TemporaryDirectory() as temporary:
     standmap.run(path)
     selectors, models = (
         ["none", "rf-removal", "ga-multi"],
-        ["forest", "extra-trees", "knn", "svr", "lightgbm", "mlp"],
+        ["forest", "extra-trees", "linear", "knn", "svr", "lightgbm", "mlp"],
     )
     config = yaml.safe_load(path.read_text())
     config |= {

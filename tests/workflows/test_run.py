@@ -125,6 +125,15 @@ def test_the_map_keeps_to_the_area_and_the_mask(tmp_path):
     assert plots["in_area"].equals(plots.within(outline) & (plots.geometry.y < NORTH - 300))
 
 
+@pytest.mark.parametrize("cells", [1, 3])
+def test_an_area_of_one_row_of_cells_is_mapped(tmp_path, cells):
+    geopandas.GeoSeries([shapely.box(WEST, NORTH - 60, WEST + 90 * cells, NORTH)], crs=UTM).to_file(
+        tmp_path / "a.gpkg"
+    )
+    standmap.run(small_job(tmp_path, grid={"area": tmp_path / "a.gpkg"}))
+    assert np.isfinite(read_raster(tmp_path / "out/agb.tif")).sum() == cells
+
+
 def test_selecting_among_noise_scores_no_skill(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).random((40, 61))).add_prefix("v")
     table.to_csv(tmp_path / "plots.csv", index=False)

@@ -14,10 +14,12 @@ from standmap.projection import (
     LONGITUDE_LATITUDE,
     Bounds,
     crs_label,
+    describe_move,
     measures_in_metres,
     metres_per_unit,
     overlap,
     parse_crs,
+    refuse_ballpark,
     reproject_bounds,
     utm_zone,
 )
@@ -60,6 +62,9 @@ def lay_out(
         grid = _checked(like or lattice.around(_shared_box(limits, lattice.crs, region)))
         boundary, within = grid.outline(), [grids for name, grids in limits.items() if name != "plots"]
     else:
+        if not settings.ballpark:
+            move = describe_move(outline.centroid.x, outline.centroid.y, outline_crs, lattice.crs)
+            refuse_ballpark(move, what="grid.area", setting="grid.ballpark")
         boundary = shapely.make_valid(reproject_shapes(outline, outline_crs, lattice.crs))
         grid = _checked(lattice.around(boundary.bounds) & like if like else lattice.around(boundary.bounds))
         within = [[extent] for extent in (like, mask and mask.grid) if extent]

@@ -92,6 +92,6 @@ def _copy_as_cog(raster: Raster, grid: Grid, plain: Path, path: Path, threads: i
         predictor="YES",
         bigtiff="IF_SAFER",
         overview_resampling="NEAREST" if raster.categorical else "AVERAGE",
-        overview_count=max(1, ceil(log2(max(grid.shape) / BLOCK))),
+        overview_count=max(int(grid.size > 1), ceil(log2(max(grid.shape) / BLOCK))),
         num_threads=threads,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
+from standmap.compiled import kernel
 from standmap.models.base import Regressor, centre_and_scale, positive
 from standmap.models.forest.parameters import probability, whole_number
 
@@ -41,11 +42,17 @@ class _Equation(Regressor):
         self.intercept_ = float(y.mean() - centre @ self.coef_[columns])
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        # Column by column: a matrix product's last bits depend on the number of rows.
         total = np.full(len(X), float(self.intercept_))
-        for column in np.flatnonzero(self.coef_):
-            total += np.float64(self.coef_[column]) * X[:, column]
+        _add_terms(np.ascontiguousarray(X.T), np.asarray(self.coef_, float), total)
         return total
+
+
+@kernel
+def _add_terms(columns: np.ndarray, coefficients: np.ndarray, total: np.ndarray) -> None:
+    """Column by column: a matrix product's last bits depend on the number of rows."""
+    for column in range(len(columns)):
+        for row in range(len(total)):
+            total[row] += coefficients[column] * columns[column, row]
 
 
 class Linear(_Equation):
