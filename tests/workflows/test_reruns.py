@@ -33,6 +33,15 @@ def test_an_unchanged_rerun_rewrites_nothing_but_a_changed_input_or_output_is_no
     assert not np.array_equal(read_raster(tmp_path / "out/agb.tif"), mapped)
 
 
+def test_a_style_saved_from_qgis_outlives_reruns(tmp_path):
+    config = small_job(tmp_path)
+    standmap.run(config)
+    (tmp_path / "out/agb.qml").write_text("<qgis>mine</qgis>")
+    for seed in (1, 2):
+        standmap.run(config | {"seed": seed})
+        assert (tmp_path / "out/agb.qml").read_text() == "<qgis>mine</qgis>"
+
+
 def test_a_changed_model_recomputes_no_covariates(tmp_path, monkeypatch):
     config = small_job(tmp_path)
     standmap.run(config)
@@ -89,7 +98,7 @@ def test_a_failed_gate_publishes_no_map_and_keeps_the_last_good_one(tmp_path, ca
 
     standmap.run(config)
     good = visible(tmp_path / "out")
-    assert "failed/report.html" not in good
+    assert not (tmp_path / "out/failed").exists()
     with pytest.raises(GateError, match="max_extrapolated"):
         standmap.run(config | {"gates": {"max_extrapolated": 0}})
     assert visible(tmp_path / "out").items() >= good.items()

@@ -55,6 +55,7 @@ def publishing(
             draft.folder.mkdir(parents=True)
             draft.scratch.mkdir()
             yield draft
+            edited = _keep_edited_styles(output, draft.folder, _record(output, job))
             files = {
                 path.relative_to(draft.folder).as_posix(): _mark(path)
                 for path in draft.folder.rglob("*")
@@ -64,10 +65,24 @@ def publishing(
             _refuse_to_replace(output, files.keys() - ours)
             record = f"{PRIVATE}/{job}.json"
             (draft.folder / PRIVATE).mkdir()
-            (draft.folder / record).write_text(json.dumps({"key": key, "files": files}), encoding="utf-8")
+            (draft.folder / record).write_text(
+                json.dumps({"key": key, "files": files, "edited": edited}), encoding="utf-8"
+            )
             _switch(output, work, [*sorted(ours | files.keys()), record])
         finally:
             _settle(output, work)
+
+
+def _keep_edited_styles(output: Path, draft: Path, record: dict[str, Any]) -> list[str]:
+    """QGIS saves a user's own style over ours, and that is theirs to keep."""
+    edited = []
+    for name, (size, _) in record["files"].items():
+        theirs = output / name
+        is_style = name.endswith(".qml") and _is_inside(name) and theirs.is_file()
+        if is_style and (theirs.stat().st_size != size or name in record.get("edited", ())):
+            shutil.copy2(theirs, draft / name)
+            edited.append(name)
+    return edited
 
 
 def is_current(output: Path, *, job: str, key: str) -> bool:
@@ -90,6 +105,8 @@ def withdraw(output: Path, *, job: str) -> None:
     if _record(output, job)["files"]:
         with publishing(output, job=job, names=(), inputs=()):
             pass
+        if [path.name for path in output.iterdir()] == [PRIVATE]:
+            shutil.rmtree(output, ignore_errors=True)
 
 
 def point_to_latest(output: Path) -> None:
