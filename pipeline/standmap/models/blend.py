@@ -10,7 +10,7 @@ from standmap.models.axes import component_axes, learn_limits, soften, weighted_
 from standmap.models.base import Regressor, in_parts
 from standmap.models.distances import along_axes, radial_sum
 from standmap.models.forest import Forest
-from standmap.models.forest.parameters import draw_seed, whole_number
+from standmap.models.parameters import draw_seed, whole_number
 from standmap.models.process import fit_process, shared_noise
 
 # Each member's weight before the data have a say, and how many rows' worth of evidence that is.

@@ -8,7 +8,7 @@ import numpy as np
 from standmap.errors import ConfigError
 from standmap.models.base import Regressor, positive, tuning_folds
 from standmap.models.forest import Forest
-from standmap.models.forest.parameters import draw_seed, features_tried, whole_number
+from standmap.models.parameters import draw_seed, features_tried, whole_number
 
 MOST_TREES, PATIENCE = 1000, 30
 # Past this, one fold is enough to choose the number of trees.

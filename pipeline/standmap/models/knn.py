@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from standmap.models.base import Regressor, centre_and_scale, in_parts, tuning_folds
 from standmap.models.distances import nearest, standardised
-from standmap.models.forest.parameters import draw_seed, one_of, whole_number
+from standmap.models.parameters import draw_seed, one_of, whole_number
 
 MOST_NEIGHBOURS = 50
 TUNING_ROWS_PER_FOLD = 1000

@@ -8,7 +8,7 @@ from scipy.special import fdtrc
 
 from standmap.compiled import kernel
 from standmap.models.base import Regressor, centre_and_scale, positive
-from standmap.models.forest.parameters import probability, whole_number
+from standmap.models.parameters import probability, whole_number
 
 # Float32 features that agree to this share of their spread are the same feature.
 COLLINEAR = 1e-6

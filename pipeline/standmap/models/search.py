@@ -8,7 +8,7 @@ import numpy as np
 
 from standmap.models.base import Regressor
 from standmap.models.forest import Forest
-from standmap.models.forest.parameters import draw_seed, features_tried
+from standmap.models.parameters import draw_seed, features_tried
 
 
 class TunedForest(Regressor):

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from standmap.models.forest.parameters import check_jobs, whole_number
 from standmap.models.forest.training import Table
+from standmap.models.parameters import check_jobs, whole_number
 
 # With fewer, too many rows are never left out for errors to be compared.
 FEWEST_TREES = 10

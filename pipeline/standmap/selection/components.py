@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import validate_data
 
-from standmap.models.forest.parameters import probability, whole_number
+from standmap.models.parameters import probability, whole_number
 from standmap.selection.base import Projector, Selector, standardise
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, Self
 
-from standmap.models.forest.parameters import draw_seed, one_of, probability, whole_number
+from standmap.models.parameters import draw_seed, one_of, probability, whole_number
 from standmap.selection.base import ForestSelector
 from standmap.selection.evolution import Breeder, Individual
 from standmap.selection.scoring import Subset, SubsetScorer

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from standmap.models.forest.importance import KINDS, importance
-from standmap.models.forest.parameters import draw_seed, one_of, probability, whole_number
+from standmap.models.parameters import draw_seed, one_of, probability, whole_number
 from standmap.selection.base import ForestSelector, Selector, by_label, correlations
 from standmap.selection.scoring import growth_for
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from deap import base, tools
 
-from standmap.models.forest.parameters import draw_seed, one_of, probability, whole_number
+from standmap.models.parameters import draw_seed, one_of, probability, whole_number
 from standmap.selection.base import ForestSelector
 from standmap.selection.evolution import Breeder, Individual
 from standmap.selection.scoring import Subset, SubsetScorer

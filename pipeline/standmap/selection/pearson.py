@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import betainc
 
-from standmap.models.forest.parameters import probability
+from standmap.models.parameters import probability
 from standmap.selection.base import Selector, by_label, correlations, standardise
 
 # A feature with a higher VIF is a combination of the others, to within rounding.

@@ -9,7 +9,7 @@ import numpy as np
 from standmap.models.axes import component_axes, learn_limits, soften
 from standmap.models.base import one_blas_thread, settled_rows
 from standmap.models.forest import Forest
-from standmap.models.forest.parameters import draw_seed, whole_number
+from standmap.models.parameters import draw_seed, whole_number
 from standmap.models.process import MOST_CENTRES, fit_process, shared_noise
 from standmap.selection.base import Selector, by_label
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from standmap.models.forest.importance import importance
-from standmap.models.forest.parameters import draw_seed
 from standmap.models.forest.training import oob_mse
+from standmap.models.parameters import draw_seed
 from standmap.selection.base import ForestSelector
 from standmap.selection.scoring import growth_for
 

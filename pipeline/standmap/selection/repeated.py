@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from standmap.models.forest.parameters import check_jobs, draw_seed, whole_number
+from standmap.models.parameters import check_jobs, draw_seed, whole_number
 from standmap.selection.base import Selector, by_label, fit_inner
 from standmap.threads import thread_count, thread_map
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from standmap.models.forest.parameters import features_tried
 from standmap.models.forest.training import BATCH, Growth, Table, batches, oob_mse
+from standmap.models.parameters import features_tried
 from standmap.threads import thread_map
 
 # Feature numbers in ascending order.

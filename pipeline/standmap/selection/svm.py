@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.svm import LinearSVR
 
-from standmap.models.forest.parameters import whole_number
+from standmap.models.parameters import whole_number
 from standmap.selection.base import Selector, standardise
 
 # Above this many features, a tenth of the excess goes at each step.

@@ -25,6 +25,7 @@ from standmap.rasters.files import RasterFile, opened
 from standmap.resources import Resources
 from standmap.totals.zones import Zones
 from standmap.web import forget_answers
+from standmap.workflows.prepare import refuse_unweighted_strata
 
 
 @dataclass
@@ -50,6 +51,8 @@ def check(
     if not isinstance(given, dict):
         return found
     sound = load_config(sound_part(given, context), output=output)
+    with found.faults.noting():
+        refuse_unweighted_strata(sound)
     plots = _check_plots(sound, found)
     sound = _without_faulty_files(sound, found)
     stack = None

@@ -38,4 +38,13 @@ def open_inputs(config: Config) -> tuple[Plots, Stack | None]:
 def _plots_section(config: Config) -> PlotsSection:
     if config.plots is None or not config.targets:
         raise ConfigError("The config needs `plots` and at least one of `targets` to fit a model.")
+    refuse_unweighted_strata(config)
     return config.plots
+
+
+def refuse_unweighted_strata(config: Config) -> None:
+    """Totals would find this out too, but only after the mapping."""
+    if (plots := config.plots) and plots.design and plots.stratum and not (plots.strata or config.zones):
+        raise ConfigError(
+            "plots.stratum needs each stratum's area: set `plots.strata`, or `zones` of the same names."
+        )

@@ -12,7 +12,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from standmap.models.forest.importance import KINDS, error_curve, importance
-from standmap.models.forest.parameters import (
+from standmap.models.forest.prediction import Plan, link, make_plan, predict
+from standmap.models.forest.training import Growth, Table, Trees, mean_errors
+from standmap.models.parameters import (
     check_jobs,
     draw_seed,
     features_tried,
@@ -20,8 +22,6 @@ from standmap.models.forest.parameters import (
     row_count,
     whole_number,
 )
-from standmap.models.forest.prediction import Plan, link, make_plan, predict
-from standmap.models.forest.training import Growth, Table, Trees, mean_errors
 
 # Plans are derived, so they live beside the forests and are neither saved nor sent to workers.
 _PLANS: "WeakKeyDictionary[Forest, tuple[Trees, Plan]]" = WeakKeyDictionary()

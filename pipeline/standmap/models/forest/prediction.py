@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from standmap.compiled import inlined, kernel
-from standmap.models.forest.lanes import full, load, store, where
 from standmap.models.forest.training import Trees
+from standmap.models.lanes import full, load, store, where
 from standmap.threads import thread_count, thread_map
 
 # Rows swept together, and the fewest for which that pays.

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from standmap.compiled import inlined, kernel
-from standmap.models.forest.lanes import as_float, full, load, lowest_bit, smallest, where
 from standmap.models.forest.sampling import advance
+from standmap.models.lanes import as_float, full, load, lowest_bit, smallest, where
 
 WIDTH = 8
 _STEPS = np.arange(WIDTH, dtype=np.int32)

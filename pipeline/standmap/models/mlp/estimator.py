@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from standmap.models.forest.parameters import check_jobs, draw_seed, one_of, probability, whole_number
 from standmap.models.mlp.kernels import FIXED_ROWS, HIDDEN_BIAS, OUTPUT, OUTPUT_BIAS, WIDTH, respond, train
+from standmap.models.parameters import check_jobs, draw_seed, one_of, probability, whole_number
 from standmap.threads import thread_map
 
 # Priors at `decay=1`. The logistic's slope is at most 1/4, so a weight is some 4 times its effect.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from standmap.compiled import inlined, kernel
-from standmap.models.forest.lanes import full, load, store, where
+from standmap.models.lanes import full, load, store, where
 
 WIDTH = 8
 BLOCK = 256  # Rows whose activations stay in the processor's first cache.

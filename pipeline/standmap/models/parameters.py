@@ -1,4 +1,4 @@
-"""Checking the parameters of the forest and of the selectors built on it."""
+"""Checking the parameters of models and selectors."""
 
 import math
 from collections.abc import Sequence
