@@ -51,9 +51,10 @@ def covered_share(shape: shapely.Geometry, window: Grid) -> np.ndarray:
     """
     share = np.zeros(window.size)
     box = shapely.box(*window.bounds)
-    if shapely.covers(shape, box):
+    # The box goes first: a boundary may have been prepared, and threads must not share a prepared geometry.
+    if shapely.covered_by(box, shape):
         share[:] = 1
-    elif shapely.intersects(shape, box):
+    elif shapely.intersects(box, shape):
         outlines = Outlines.of_shapes(np.array([shapely.intersection(shape, box)]), window.crs, window)
         _, pixels, weights, _ = pixel_weights(*outlines, window.row, window.column, *window.shape)
         share[pixels] = np.round(weights, 9)
