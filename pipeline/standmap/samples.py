@@ -37,3 +37,8 @@ class Samples:
             places=self.places[chosen],
             rows=self.rows[chosen],
         )
+
+
+def thinned(count: int, most: int) -> slice:
+    """Evenly spaced rows, at most `most` of them."""
+    return slice(None, None, -(-count // most))

@@ -31,6 +31,10 @@ class Mapped:
     def classes(self) -> int:
         return len(self.breaks) + 1 if self.breaks else 0
 
+    @property
+    def rasters(self) -> dict[str, Raster]:
+        return rasters_of(self.name, self.model.unit, classed=bool(self.breaks))
+
 
 def rasters_of(name: str, unit: str, *, classed: bool) -> dict[str, Raster]:
     """A target's files, by the layer that each holds."""
@@ -69,14 +73,12 @@ class MapJob:
         values = self.features.compute(
             tile, features_of([one for one in self.targets if reached[one.name].cells.size])
         )
+        nothing = np.full(tile.shape, np.nan)
         result: Layers = {}
         for target in self.targets:
-            own = {
-                name: values.get(name, np.full(tile.shape, np.nan)).ravel() for name in target.model.features
-            }
+            own = {name: values.get(name, nothing).ravel() for name in target.model.features}
             layers = _predict(target, own, reached[target.name])
-            rasters = rasters_of(target.name, "", classed=bool(target.breaks))
-            result |= {raster.name: layers[key].reshape(tile.shape) for key, raster in rasters.items()}
+            result |= {raster.name: layers[key].reshape(tile.shape) for key, raster in target.rasters.items()}
             result[f"{target.name} sums"], result[f"{target.name} sample"] = tally_tile(
                 tile,
                 pieces[id(area.boundary)],

@@ -12,7 +12,7 @@ from standmap.covariates.cached import CachedStack
 from standmap.covariates.stack import Stack
 from standmap.grid import Grid
 from standmap.mapping.cog import write_rasters
-from standmap.mapping.job import MapJob, Mapped, features_of, rasters_of
+from standmap.mapping.job import MapJob, Mapped, features_of
 from standmap.mapping.tiles import TileFiles, compute_tiles, read_layers
 from standmap.resources import Resources
 from standmap.stamps import stamp
@@ -40,11 +40,7 @@ class Maps:
         return merge_tallies(tiles(), target.model.features, target.classes, len(self.zones))
 
     def write(self, folder: Path, scratch: Path, *, workers: int) -> None:
-        rasters = [
-            raster
-            for target in self.targets
-            for raster in rasters_of(target.name, target.model.unit, classed=bool(target.breaks)).values()
-        ]
+        rasters = [raster for target in self.targets for raster in target.rasters.values()]
         write_rasters(rasters, self.grid, self.files, folder, scratch, workers=workers)
 
 

@@ -9,7 +9,6 @@ import pystac
 import shapely
 
 from standmap.grid import reproject_shapes
-from standmap.mapping.job import rasters_of
 from standmap.mapping.maps import Maps
 from standmap.projection import LONGITUDE_LATITUDE
 
@@ -39,7 +38,7 @@ def write_item(maps: Maps, summary: dict[str, Any], date: datetime.date, folder:
         stac_extensions=[PROJECTION],
     )
     for target in maps.targets:
-        for raster in rasters_of(target.name, target.model.unit, classed=bool(target.breaks)).values():
+        for raster in target.rasters.values():
             band = {"data_type": raster.dtype, "nodata": raster.nodata if raster.categorical else "nan"}
             band |= {"unit": raster.unit} if raster.unit else {}
             asset = pystac.Asset(

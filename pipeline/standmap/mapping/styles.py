@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from standmap.mapping.job import Mapped, rasters_of
+from standmap.mapping.job import Mapped
 
 VALUE_COLOURS = "YlGn"
 APPLICABLE = {0: ("#d9822b", "Extrapolated"), 1: ("#b9d3ea", "Applicable")}
@@ -37,7 +37,7 @@ def class_colours(count: int) -> list[str]:
 
 
 def write_styles(target: Mapped, folder: Path) -> None:
-    for layer, raster in rasters_of(target.name, target.model.unit, classed=bool(target.breaks)).items():
+    for layer, raster in target.rasters.items():
         root = Element("qgis", version="3.28", styleCategories="Symbology")
         renderer = SubElement(
             SubElement(root, "pipe"), "rasterrenderer", band="1", opacity="1", alphaBand="-1"

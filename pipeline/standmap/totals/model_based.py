@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from standmap.grid import Grid
 from standmap.method.fitted import TargetModel
 from standmap.projection import ground_points
+from standmap.samples import thinned
 from standmap.threads import thread_map
 from standmap.totals.tally import Tally
 from standmap.uncertainty.reliability import MOST_ROWS_PAIRED, Reliability
@@ -24,7 +25,7 @@ class PlotErrors(NamedTuple):
 
 
 def plot_errors(reliability: Reliability, places: np.ndarray, grid: Grid) -> PlotErrors:
-    some = slice(None, None, -(-len(places) // MOST_ROWS_PAIRED))
+    some = thinned(len(places), MOST_ROWS_PAIRED)
     return PlotErrors(ground_points(places[some, 0], places[some, 1], grid.crs), reliability.sds[some])
 
 

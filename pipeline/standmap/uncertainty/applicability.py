@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from standmap.samples import Samples
+from standmap.samples import Samples, thinned
 from standmap.uncertainty.nearest import Boxes
 
 MOST_ROWS_PAIRED = 2000
@@ -40,7 +40,7 @@ class Applicability:
             spread = np.sqrt(1 - shares @ shares) if name in categorical else values.std(dtype=float)
             weights[name] = float((1 if flat else importance[name]) / spread) if np.ptp(values) else 0.0
         points = cls(training, weights, categorical, 0)._points(training)
-        typical = pdist(points[:: -(-len(points) // MOST_ROWS_PAIRED)]).mean() or 1.0
+        typical = pdist(points[thinned(len(points), MOST_ROWS_PAIRED)]).mean() or 1.0
         fitted = cls(training, {name: weight / typical for name, weight in weights.items()}, categorical, 0)
         points = fitted._points(training)
         held_out = Boxes.of(points, folds).distances(points, folds)

@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from standmap.method.fitted import TargetModel, column_labels, encode
 from standmap.models.forest import Forest
-from standmap.samples import Samples
+from standmap.samples import Samples, thinned
 
 MOST_ROWS = 5000
 
@@ -15,7 +15,7 @@ def out_of_bag(model: TargetModel, samples: Samples, *, seed: int, workers: int)
     """From the model's own settings if it is a bagged forest, and else from a default one on the same features."""
     own = isinstance(model.estimator, Forest) and model.estimator.bootstrap and model.projection is None
     forest = (clone(model.estimator) if own else Forest()).set_params(random_state=seed, n_jobs=workers)
-    rows = slice(None, None, -(-len(samples) // MOST_ROWS))
+    rows = thinned(len(samples), MOST_ROWS)
     inputs, observed = encode(samples.values, model.columns)[rows], samples.observed[rows]
     forest.fit(inputs, observed)
     increases = dict(

@@ -9,7 +9,7 @@ import numpy as np
 from standmap.grid import Grid
 from standmap.method.fitted import TargetModel
 from standmap.projection import ground_points
-from standmap.samples import Samples
+from standmap.samples import Samples, thinned
 from standmap.uncertainty.applicability import Applicability
 from standmap.uncertainty.correlation import Correlation
 from standmap.uncertainty.importance import importance
@@ -63,10 +63,8 @@ class Reliability:
         correlation, level, sizes = None, 0.0, intervals.size(held_out, dissimilarity)
         sds = intervals.sd * sizes
         if grid:
-            points, some = (
-                ground_points(samples.places[:, 0], samples.places[:, 1], grid.crs),
-                slice(None, None, -(-len(sds) // MOST_ROWS_PAIRED)),
-            )
+            points = ground_points(samples.places[:, 0], samples.places[:, 1], grid.crs)
+            some = thinned(len(sds), MOST_ROWS_PAIRED)
             correlation = Correlation.fit(
                 errors / sizes, points, samples.groups, cell=grid.cell_metres, seed=seed
             )

@@ -4,13 +4,14 @@ import logging
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from standmap.cache import Cache
 from standmap.config.schema import Config
 from standmap.covariates.recipe import recipe_of
 from standmap.covariates.stack import Stack
-from standmap.inventory.outputs import plots_frame, plots_in_area
+from standmap.inventory.outputs import plots_frame
 from standmap.inventory.training import Training, build_training
 from standmap.mapping.gates import map_failures, score_failures
 from standmap.mapping.publish import Draft
@@ -58,7 +59,7 @@ def fit_and_map(config: Config, stack: Stack | None, resources: Resources, draft
         log.warning("No map is made: `kind: columns` covariates exist only at the plots.")
     elif not failures:
         surveyor = (
-            partial(_survey, config, training, stack, zones, fits)
+            partial(_survey, config, training, plots["in_area"].to_numpy(), zones, fits)
             if config.plots and config.plots.design
             else None
         )
@@ -92,7 +93,7 @@ def fit_and_map(config: Config, stack: Stack | None, resources: Resources, draft
 def _survey(
     config: Config,
     training: Training,
-    stack: Stack,
+    in_area: np.ndarray,
     zones: Zones,
     fits: dict[str, Fit],
     name: str,
@@ -100,7 +101,7 @@ def _survey(
 ) -> Survey:
     assert config.plots is not None
     held_out, areas = pd.Series(fits[name].held_out, fits[name].rows), tally.sums["mapped"].to_numpy()[1:]
-    return Survey.of(training, config.plots, name, held_out, plots_in_area(training, stack), zones, areas)
+    return Survey.of(training, config.plots, name, held_out, in_area, zones, areas)
 
 
 def _summary(
